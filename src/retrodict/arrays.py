@@ -1,0 +1,115 @@
+"""Arrays and transforms: the only module that knows which FFT runs, and on how many threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import ducc0
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+_T = TypeVar("_T")
+
+# Below this many elements, waking a second thread costs more than it saves.
+_THREADED_SIZE = 150_000
+
+
+def as_numbers(values: ArrayLike, name: str) -> Array:
+    """A native float64 or complex128 copy, with NaN where a masked array is masked."""
+    try:
+        array = np.ma.asarray(values)
+    except ValueError:
+        raise ValueError(f"The {name} must be a rectangular array of numbers.") from None
+    if array.dtype.kind not in "biufc":
+        raise ValueError(f"The {name} must hold numbers, not {array.dtype.name} values.")
+    kind = np.complex128 if array.dtype.kind == "c" else np.float64
+    numbers = np.array(array.data, dtype=kind, order="C", subok=False)
+    if np.ma.is_masked(array):
+        numbers[array.mask] = np.nan
+    return numbers
+
+
+def as_real(values: ArrayLike, name: str) -> Array:
+    numbers = as_numbers(values, name)
+    if np.iscomplexobj(numbers):
+        raise ValueError(f"The {name} must be real, not complex.")
+    return numbers
+
+
+def as_map(values: ArrayLike, shape: Shape, name: str) -> Array:
+    """A real number, or a real array of the data's shape."""
+    numbers = as_real(values, name)
+    if numbers.size == 1:
+        return numbers.reshape(())
+    if numbers.shape != shape:
+        raise ValueError(f"The {name} has shape {numbers.shape}, but the data have shape {shape}.")
+    return numbers
+
+
+def dot(a: Array, b: Array) -> float:
+    """The real inner product, summed in double precision."""
+    # Row by row: one long BLAS call would sum float32 in float32, and wake threads that then spin.
+    return float(np.sum(np.vecdot(a, b).real, dtype=np.float64))
+
+
+def map_on_cores(function: Callable[[int], _T], count: int, size: int) -> Iterator[_T]:
+    """`function` of 0 .. count - 1, side by side if arrays of `size` are too small to share out."""
+    if size >= _THREADED_SIZE or size < 10_000 or count == 1:  # tiny arrays only queue for the GIL
+        yield from map(function, range(count))
+        return
+    with ThreadPoolExecutor(ducc0.misc.thread_pool_size()) as pool:
+        yield from pool.map(function, range(count))
+
+
+def fast_length(length: int) -> int:
+    return int(ducc0.fft.good_size(length, True))
+
+
+def rfft(x: Array, ndim: int) -> Array:
+    """The half-spectrum over the last `ndim` axes."""
+    return ducc0.fft.r2c(x, _axes(x, ndim), nthreads=_threads(x))
+
+
+def irfft(modes: Array, shape: Sequence[int]) -> Array:
+    """The inverse of `rfft`. It overwrites `modes`."""
+    axes = _axes(modes, len(shape))
+    return ducc0.fft.c2r(
+        modes,
+        axes,
+        lastsize=shape[-1],
+        forward=False,
+        inorm=2,
+        nthreads=_threads(modes),
+        allow_overwriting_input=True,
+    )
+
+
+def unitary_fft(x: Array, ndim: int, *, forward: bool = True) -> Array:
+    return ducc0.fft.c2c(x, _axes(x, ndim), forward, inorm=1, nthreads=_threads(x))
+
+
+def cosine_transform(x: Array, ndim: int, *, forward: bool = True) -> Array:
+    """The orthonormal DCT-II over the last `ndim` axes, or its inverse, in place."""
+    kind = 2 if forward else 3
+    return ducc0.fft.dct(x, kind, _axes(x, ndim), inorm=1, out=x, nthreads=_threads(x))
+
+
+def half_spectrum_frequencies(grid: Shape) -> list[Array]:
+    """Radians a pixel along each axis, shaped to broadcast against `rfft`'s result."""
+    lines = [*map(np.fft.fftfreq, grid[:-1]), np.fft.rfftfreq(grid[-1])]
+    return [2 * np.pi * line for line in np.ix_(*lines)]
+
+
+def cosine_frequencies(shape: Shape) -> list[Array]:
+    """Radians a pixel along each axis, shaped to broadcast against `cosine_transform`'s result."""
+    return list(np.ix_(*(np.pi * np.arange(n) / n for n in shape)))
+
+
+def _axes(x: Array, ndim: int) -> list[int]:
+    return list(range(x.ndim - ndim, x.ndim))
+
+
+def _threads(x: Array) -> int:
+    return 0 if x.size >= _THREADED_SIZE else 1  # 0: all that the process may use

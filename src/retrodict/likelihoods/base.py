@@ -1,0 +1,103 @@
+"""The contract that every likelihood keeps."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, Shape, as_map
+from ..operators import Operator
+
+
+class Likelihood(ABC):
+    """Data, their noise and their mask.
+
+    Solvers see the form that `standardise` returns, with real and independent data. There, `r` is
+    the prediction and `u` its multiplier, which at the optimum is minus the misfit's gradient.
+    """
+
+    data: Array
+    #: Which data are used.
+    valid: Array
+    #: Whether the errors' scale is fitted: always, never, or (None) if the data refute it.
+    fit_scale: bool | None = False
+
+    @property
+    def count(self) -> int:
+        """The number of real data in use."""
+        return int(np.count_nonzero(self.valid)) * (1 + np.iscomplexobj(self.data))
+
+    def standardise(self, response: Operator) -> tuple[Operator, Likelihood]:
+        """An equivalent pair in which the data are independent."""
+        return response, self
+
+    def softened(self, gap: float) -> Likelihood:
+        """A version whose constraints are smooth barriers, which cost well under `gap` nats."""
+        return self
+
+    def confined(self) -> Likelihood:
+        """A version for predictions that are not known to be positive."""
+        return self
+
+    @abstractmethod
+    def select(self, pick: Callable[[Array], Array]) -> Likelihood:
+        """The likelihood of the data that `pick` takes from an array of the data's shape."""
+
+    @abstractmethod
+    def misfit(self, r: Array) -> float:
+        """Half of chi², or of the deviance; infinite where the prediction is impossible."""
+
+    @abstractmethod
+    def log_normalisation(self) -> float:
+        """The log likelihood of a perfect fit."""
+
+    @abstractmethod
+    def multiplier(self, r: Array, proposed: Array | None = None) -> Array:
+        """`proposed`, moved inside the conjugate's domain; without it, a first guess."""
+
+    @abstractmethod
+    def linearise(self, r: Array, u: Array) -> tuple[Array, Array]:
+        """The curvature's root w and the pull b for which Newton's step is du = w (b - w dr)."""
+
+    @abstractmethod
+    def gap(self, r: Array, u: Array) -> float:
+        """misfit(r) + conjugate(-u) + u.r: the likelihood's share of the duality gap."""
+
+    @abstractmethod
+    def root_weight(self, r: Array) -> Array:
+        """The square root of the misfit's curvature."""
+
+    @abstractmethod
+    def observed(self) -> Array:
+        """The data in the prediction's units, with zeros where they are missing."""
+
+    @abstractmethod
+    def deviation(self, r: Array | None = None) -> Array:
+        """The noise of `observed`, if the truth is `r` or else as the data suggest."""
+
+    def expected_weight(self, r: Array | None) -> Array:
+        """1 / `deviation`² as a map, with zeros where the data are missing."""
+        deviation = np.broadcast_to(self.deviation(r), self.data.shape)
+        usable = self.valid & (deviation > 0)
+        return np.divide(1, deviation**2, np.zeros(deviation.shape), where=usable)
+
+    def residuals(self, r: Array) -> Array:
+        """Data minus prediction, in standard deviations; zero where the data are missing."""
+        return (self.observed() - r) * np.sqrt(self.expected_weight(r))
+
+
+def usable(mask: ArrayLike | None, shape: Shape, *conditions: Array) -> Array:
+    """Where every condition holds and `mask`, which is true on data to leave out, is false."""
+    valid = np.ones(shape, bool)
+    if mask is not None:
+        valid &= as_map(mask, shape, "mask") == 0
+    for condition in conditions:
+        valid &= condition
+    if not valid.any():
+        raise ValueError(
+            "There are no valid data: all are masked, not finite, or have no usable error."
+        )
+    return valid

@@ -1,0 +1,126 @@
+"""Gaussian noise: independent or correlated, on real or complex data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, as_map, as_numbers, dot
+from ..operators import Matrix, Operator, Parts, Reshape, covariance_root
+from .base import Likelihood, usable
+
+
+class GaussianNoise(Likelihood):
+    """Data with Gaussian errors.
+
+    `sigma` is a number or a map. A full `covariance` of the flattened data may stand in its place.
+    For complex data either describes the real and the imaginary part alike. With neither, the
+    errors are equal and their size is fitted.
+
+    A datum is left out if `mask` is true there, or it or its error is not finite, or its error is
+    not positive. `fit_scale` says whether a common factor on the errors is fitted: always, never,
+    or by default only when alpha is chosen by a rule and the fit refutes them.
+    """
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        sigma: ArrayLike | None = None,
+        *,
+        covariance: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        fit_scale: bool | None = None,
+    ) -> None:
+        values = np.atleast_1d(as_numbers(data, "data"))
+        if sigma is not None and covariance is not None:
+            raise ValueError("Give either sigma or a covariance, not both.")
+        if values.size > 1 and sigma is not None and np.shape(sigma) == (values.size,) * 2:
+            sigma, covariance = None, sigma
+        self.covariance = None if covariance is None else as_numbers(covariance, "covariance")
+        if self.covariance is not None:
+            if self.covariance.shape != (values.size,) * 2:
+                raise ValueError(
+                    f"The covariance has shape {self.covariance.shape}, "
+                    f"but there are {values.size} data."
+                )
+            sigma = np.sqrt(self.covariance.diagonal().real.clip(0)).reshape(values.shape)
+
+        errors = as_map(1.0 if sigma is None else sigma, values.shape, "sigma")
+        known = np.isfinite(errors) & (errors > 0)
+        self.valid = usable(mask, values.shape, np.isfinite(values), known)
+        values[~self.valid] = 0
+        self.data = values
+        self.fit_scale = True if sigma is None and fit_scale is None else fit_scale
+        self.is_complete = bool(self.valid.all())
+        self.sigma = errors if self.is_complete else np.where(self.valid, errors, 0)
+        self._root_weight = np.divide(
+            1, self.sigma, np.zeros_like(self.sigma), where=self.sigma > 0
+        )
+        self._log_jacobian = 0.0
+
+    def standardise(self, response: Operator) -> tuple[Operator, Likelihood]:
+        if self.covariance is None:
+            return response, self
+        keep = self.valid.ravel()
+        root = covariance_root(self.covariance[np.ix_(keep, keep)]).entries
+        if np.triu(root, 1).any():
+            raise ValueError("The noise covariance is singular, so it has no inverse.")
+        whiten = np.zeros_like(self.covariance)
+        whiten[np.ix_(keep, keep)] = np.linalg.inv(root)
+        white = GaussianNoise(whiten @ self.data.ravel(), 1, mask=~keep, fit_scale=self.fit_scale)
+        white._log_jacobian = -float(np.log(root.diagonal().real).sum())
+        return Matrix(whiten) @ Reshape(self.data.shape, keep.shape) @ response, white
+
+    def parts(self) -> GaussianNoise:
+        """Complex data as real ones, with a first axis of (real, imaginary)."""
+        split = Parts.split(self.data)
+        sigma = np.broadcast_to(self.sigma, split.shape) if self.sigma.ndim else self.sigma
+        real = GaussianNoise(split, sigma, fit_scale=self.fit_scale)
+        real._log_jacobian = 2 * self._log_jacobian
+        return real
+
+    def scaled(self, factor: float) -> GaussianNoise:
+        """With errors `factor` times as large, and taken as right."""
+        other = GaussianNoise(self.data, self.sigma * factor, fit_scale=False)
+        other._log_jacobian = self._log_jacobian
+        return other
+
+    def select(self, pick: Callable[[Array], Array]) -> GaussianNoise:
+        sigma = pick(self.sigma) if self.sigma.ndim else self.sigma
+        return GaussianNoise(pick(self.data), sigma, fit_scale=self.fit_scale)
+
+    def misfit(self, r: Array) -> float:
+        residuals = self.residuals(r)
+        return dot(residuals, residuals) / 2
+
+    def log_normalisation(self) -> float:
+        mean_log = np.log(self.sigma[self.valid] if self.sigma.ndim else self.sigma).mean()
+        return self._log_jacobian - self.count * float(mean_log + np.log(2 * np.pi) / 2)
+
+    def multiplier(self, r: Array, proposed: Array | None = None) -> Array:
+        return np.zeros_like(self.data) if proposed is None else proposed
+
+    def linearise(self, r: Array, u: Array) -> tuple[Array, Array]:
+        pull = self.residuals(r)
+        pull -= self.sigma * u
+        return self._root_weight, pull
+
+    def gap(self, r: Array, u: Array) -> float:
+        _, pull = self.linearise(r, u)
+        return dot(pull, pull) / 2
+
+    def root_weight(self, r: Array) -> Array:
+        return self._root_weight
+
+    def observed(self) -> Array:
+        return self.data
+
+    def deviation(self, r: Array | None = None) -> Array:
+        return self.sigma
+
+    def residuals(self, r: Array) -> Array:
+        residuals: Array = self.data - r
+        residuals *= self._root_weight
+        return residuals

@@ -1,0 +1,25 @@
+"""Linear maps between shaped arrays. They serve as the response R and as the basis L."""
+
+from .adapters import Matrix, as_operator, covariance_root
+from .base import Operator
+from .check import check_adjoint
+from .convolution import Convolution
+from .fourier import FourierBasis
+from .pointwise import Diagonal, Identity, Mask, Parts, Reshape
+from .stacking import stack
+
+__all__ = [
+    "Convolution",
+    "Diagonal",
+    "FourierBasis",
+    "Identity",
+    "Mask",
+    "Matrix",
+    "Operator",
+    "Parts",
+    "Reshape",
+    "as_operator",
+    "check_adjoint",
+    "covariance_root",
+    "stack",
+]

@@ -1,0 +1,175 @@
+"""Convolution in one to three dimensions, by FFT."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, Shape, as_real, fast_length, irfft, rfft, unitary_fft
+from .base import Operator
+
+Boundary = Literal["open", "periodic"]
+
+
+class Convolution(Operator):
+    """y = psf * x, on data of the given `shape`. The PSF's centre is its element `n // 2`.
+
+    With open edges the input is larger than the data: a margin holds the light from outside, and
+    `frame` says where the data lie. `margin` widens it by that many pixels on each side.
+    Axes of `shape` ahead of the PSF's are separate frames that share the PSF.
+    """
+
+    def __init__(
+        self, psf: ArrayLike, shape: Sequence[int], boundary: Boundary = "open", margin: int = 0
+    ) -> None:
+        kernel, shape = as_real(psf, "PSF"), tuple(map(int, np.atleast_1d(shape)))
+        if boundary not in ("open", "periodic"):
+            raise ValueError(f"The boundary must be 'open' or 'periodic', not {boundary!r}.")
+        if not 1 <= kernel.ndim <= min(3, len(shape)) or min(shape) < 1:
+            raise ValueError(f"A PSF of shape {kernel.shape} cannot blur data of shape {shape}.")
+        if not np.isfinite(kernel).all():
+            raise ValueError("The PSF holds NaN or infinite values.")
+        if not kernel.any():
+            raise ValueError("The PSF is empty: it has no element other than zero.")
+
+        self.boundary, self.ndim = boundary, kernel.ndim
+        frames, self.field = shape[: -self.ndim], shape[-self.ndim :]
+        room = [(k // 2 + margin) * (boundary == "open") for k in kernel.shape]
+        sides = list(zip(self.field, room, strict=True))
+        self.grid = tuple(fast_length(n + 2 * r) if r else n for n, r in sides)
+        self.window = tuple(slice(r, r + n) for n, r in sides)
+        self.frame = (slice(None),) * len(frames) + self.window
+        self.input_shape, self.output_shape = frames + self.grid, shape
+        #: The PSF of each exposure, as given; empty if only the transfer is known.
+        self.psfs: tuple[Array, ...] = (kernel,)
+        self.keeps_sign = bool((kernel >= 0).all())
+        #: The PSF's half-spectrum on `grid`, with a first axis of exposures if there are several.
+        self.transfer = rfft(_wrap(kernel, self.grid), self.ndim)
+
+    @property
+    def has_exposures(self) -> bool:
+        return len(self.output_shape) > len(self.input_shape)
+
+    def apply(self, x: Array) -> Array:
+        if np.iscomplexobj(x):
+            return self.apply(x.real) + 1j * self.apply(x.imag)
+        x = _floats(x)
+        return self._filter(x, self._transfers[x.dtype.itemsize][0])
+
+    def adjoint(self, y: Array) -> Array:
+        if np.iscomplexobj(y):
+            return self.adjoint(y.real) + 1j * self.adjoint(y.imag)
+        y = _floats(y)
+        modes = rfft(self.embed(y), self.ndim)
+        modes *= self._transfers[y.dtype.itemsize][1]
+        return irfft(modes.sum(axis=0) if self.has_exposures else modes, self.grid)
+
+    def spread(self, variance: Array) -> Array:
+        return self._filter(variance, self._squared_transfer).clip(0)
+
+    def embed(self, y: Array) -> Array:
+        """Data in their place on the grid, with zeros round them."""
+        if self.grid == self.field:
+            return y
+        padded = np.zeros_like(y, shape=y.shape[: -self.ndim] + self.grid)
+        padded[..., *self.window] = y
+        return padded
+
+    def after(self, inner: Operator) -> Operator:
+        if (
+            isinstance(inner, Convolution)
+            and inner.boundary == "periodic"
+            and inner.grid == self.grid
+            and not inner.has_exposures
+        ):
+            keeps_sign = self.keeps_sign and inner.keeps_sign
+            return self.with_transfer(self.transfer * inner.transfer, keeps_sign=keeps_sign)
+        return super().after(inner)
+
+    def with_transfer(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
+        """The same geometry with another PSF, given by its half-spectrum on `grid`."""
+        other = copy(self)
+        for cached in ("_transfers", "_squared_transfer", "cosine_power", "energy"):
+            vars(other).pop(cached, None)
+        other.transfer, other.keeps_sign, other.psfs = transfer, keeps_sign, ()
+        return other
+
+    def with_exposures(self, others: Sequence[Convolution]) -> Convolution:
+        """One convolution with a first axis of exposures, so that the input is transformed once."""
+        blurs, frames = [self, *others], (1,) * (len(self.input_shape) - self.ndim)
+        transfer = np.array([blur.transfer.reshape(frames + blur.transfer.shape) for blur in blurs])
+        joint = self.with_transfer(transfer, keeps_sign=all(blur.keeps_sign for blur in blurs))
+        joint.output_shape = (len(blurs), *self.output_shape)
+        joint.psfs = tuple(psf for blur in blurs for psf in blur.psfs)
+        return joint
+
+    def for_patches(self, count: int, side: Shape) -> Convolution:
+        """The same PSFs, on `count` separate frames with open edges."""
+        first, *others = (Convolution(psf, (count, *side), margin=4) for psf in self.psfs)
+        return first.with_exposures(others) if self.has_exposures else first
+
+    def input_filter(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
+        """A periodic filter on this operator's input, for use as a basis."""
+        periodic = copy(self)
+        periodic.boundary, periodic.field = "periodic", self.grid
+        periodic.window, periodic.frame = tuple(slice(0, n) for n in self.grid), ()
+        periodic.output_shape = self.input_shape
+        return periodic.with_transfer(transfer, keeps_sign=keeps_sign)
+
+    def kernel(self) -> Array:
+        """The PSF on `grid`, with its centre at index zero."""
+        return irfft(self.transfer.astype(complex), self.grid)
+
+    def full_transfer(self) -> Array:
+        return unitary_fft(self.kernel(), self.ndim) * np.sqrt(np.prod(self.grid))
+
+    @cached_property
+    def energy(self) -> Array:
+        """The sum of the squared PSF, for each exposure."""
+        return np.asarray(self._squared_transfer[..., *[slice(1)] * self.ndim].real)
+
+    @cached_property
+    def cosine_power(self) -> Array:
+        """|transfer|² at the frequencies of the data's cosine transform, averaged over mirrors."""
+        power = abs(self.transfer) ** 2
+        for axis, n, period in zip(range(-self.ndim, 0), self.field, self.grid, strict=True):
+            place = np.arange(n) * period / (2 * n)
+            below = place.astype(int)
+            above = np.minimum(below + 1, period // 2)
+            if axis != -1:
+                power = (power + power.take(-np.arange(period), axis)) / 2
+            share = (place - below).reshape(-1, *[1] * (-1 - axis))
+            power = (1 - share) * power.take(below, axis) + share * power.take(above, axis)
+        return power
+
+    @cached_property
+    def _transfers(self) -> dict[int, tuple[Array, Array]]:
+        """Forward and adjoint transfers, by the bytes in one real number."""
+        single = self.transfer.astype(np.complex64)
+        return {4: (single, single.conj()), 8: (self.transfer, self.transfer.conj())}
+
+    @cached_property
+    def _squared_transfer(self) -> Array:
+        return rfft(self.kernel() ** 2, self.ndim)
+
+    def _filter(self, x: Array, transfer: Array) -> Array:
+        modes = rfft(x, self.ndim)
+        modes = np.multiply(modes, transfer, out=None if self.has_exposures else modes)
+        return irfft(modes, self.grid)[..., *self.window]
+
+
+def _floats(x: Array) -> Array:
+    return x if x.dtype == np.float32 else np.asarray(x, dtype=np.float64)
+
+
+def _wrap(kernel: Array, grid: Shape) -> Array:
+    """Wind a centred kernel round the grid, with its centre at index zero."""
+    places = ((np.arange(k) - k // 2) % n for k, n in zip(kernel.shape, grid, strict=True))
+    wrapped = np.zeros(grid)
+    np.add.at(wrapped, np.ix_(*places), kernel)
+    return wrapped
