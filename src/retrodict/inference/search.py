@@ -1,0 +1,159 @@
+"""Walking along alpha, to the minimum of a risk or to the root of a rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import exp, log
+
+import numpy as np
+
+from ..solvers import Problem, Solution, default_tolerance, solve
+from .fit import Fit
+from .outcome import AlphaPath
+
+#: Gives a fit's criterion, and the G that it found on the way.
+Criterion = Callable[[Fit], tuple[float, float]]
+
+_STRIDE = log(3)
+_MOST_STRIDES = 45
+
+
+@dataclass(frozen=True)
+class Stop:
+    solution: Solution
+    criterion: float
+    good: float
+
+    @property
+    def place(self) -> float:
+        return log(self.solution.alpha)
+
+
+class Walk:
+    """Fits of one problem at several alphas, each started from the nearest one before it.
+
+    `slack` multiplies the solver's tolerance. A fit that needs more than `effort` iterations ends
+    the walk in that direction. If `relative`, the errors' scale is unknown, and the tolerance
+    follows the residuals.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        criterion: Criterion,
+        seed: int,
+        *,
+        start: Solution | None = None,
+        slack: float = 1,
+        effort: int | None = None,
+        relative: bool = False,
+    ) -> None:
+        self._problem, self._criterion, self._seed = problem, criterion, seed
+        self._start, self._slack, self._effort, self._relative = start, slack, effort, relative
+        self._stops: dict[float, Stop] = {}
+
+    def at(self, place: float) -> Stop:
+        """The fit at ln alpha = `place`."""
+        key = round(place, 9)
+        if key not in self._stops:
+            nearest = min(self._stops, key=lambda known: abs(known - place), default=None)
+            start = self._start if nearest is None else self._stops[nearest].solution
+            tolerance = None
+            if self._slack != 1 or self._relative:
+                unit = start.chi2 / self._problem.likelihood.count if start else 1
+                tolerance = default_tolerance(self._problem) * self._slack
+                tolerance *= unit if self._relative else 1
+            solution = solve(self._problem, exp(place), start, tolerance, self._effort)
+            self._stops[key] = Stop(solution, *self._criterion(Fit(solution, self._seed)))
+        return self._stops[key]
+
+    def descend_to_minimum(self, top: float) -> Stop:
+        """The least criterion below `top`, for when nothing says where to look."""
+        best = self.at(top)
+        for stride in range(1, _MOST_STRIDES):
+            stop = self.at(top - stride * _STRIDE)
+            if not stop.solution.converged or self._is_saturated(stop, best):
+                break
+            best = min(best, stop, key=lambda s: s.criterion)
+            # A risk can rise a little before a faint source brings it down.
+            if stop.place < best.place - 1.5 * _STRIDE and stop.good > 1.5 * best.good + 3:
+                break
+            if stop.place < best.place - 5.5 * _STRIDE and stop.good > best.good + 0.5:
+                break
+        return self.polish(best, top)
+
+    def step_to_minimum(self, guess: float, top: float) -> Stop:
+        """The nearest minimum on the ladder through `guess`, no higher than `top`."""
+        best = self.at(min(guess, top))
+        while not best.solution.converged and best.place + _STRIDE <= top:
+            best = self.at(best.place + _STRIDE)
+        origin = best
+        for stride in (-_STRIDE, _STRIDE):
+            while best.place + stride <= top + 1e-6 and len(self._stops) < _MOST_STRIDES:
+                stop = self.at(best.place + stride)
+                if not (stop.solution.converged and stop.criterion < best.criterion):
+                    break
+                best = stop
+            if best is not origin:
+                break
+        return best
+
+    def vertex(self, best: Stop) -> tuple[float, float]:
+        """ln alpha and the criterion at the bottom of the parabola through `best`'s neighbours."""
+        sides = [self._stops.get(round(best.place + s, 9)) for s in (-_STRIDE, _STRIDE)]
+        values = [side.criterion for side in sides if side and side.solution.converged]
+        if len(values) < 2 or min(values) <= best.criterion:
+            return best.place, best.criterion
+        slope, bend = (values[1] - values[0]) / 2, sum(values) - 2 * best.criterion
+        return best.place - _STRIDE * slope / bend, best.criterion - slope**2 / (2 * bend)
+
+    def polish(self, best: Stop, top: float) -> Stop:
+        place, _ = self.vertex(best)
+        if place == best.place or self._problem.solver == "iterative":
+            return self.at(place)
+        from scipy.optimize import minimize_scalar
+
+        found = minimize_scalar(
+            lambda shift: self.at(best.place + shift).criterion,
+            bounds=(-_STRIDE, min(_STRIDE, top - best.place)),
+            options={"xatol": 1e-3},
+        )
+        return self.at(best.place + found.x)
+
+    def root(self, guess: float, top: float) -> Stop | None:
+        """Where a criterion that is positive at large alpha first crosses zero, if it does."""
+        from scipy.optimize import brentq
+
+        last = self.at(min(guess, top))
+        stride = -_STRIDE if last.criterion > 0 else _STRIDE
+        for _ in range(_MOST_STRIDES):
+            if last.place + stride > top + 1e-6:
+                return None
+            stop = self.at(last.place + stride)
+            if not stop.solution.converged:
+                return None
+            if (stop.criterion > 0) != (last.criterion > 0):
+                precision = 3e-3 if self._problem.solver == "iterative" else 1e-7
+                ends = sorted((0, stride))
+                shift = brentq(
+                    lambda s, a=last.place: self.at(a + s).criterion, *ends, xtol=precision
+                )
+                return self.at(last.place + shift)
+            if stride < 0 and self._is_saturated(stop, last):
+                return None
+            last = stop
+        return None
+
+    def path(self) -> AlphaPath:
+        stops = [self._stops[key] for key in sorted(self._stops, reverse=True)]
+        rows = [
+            (s.solution.alpha, s.solution.chi2, s.solution.entropy, s.good, s.criterion)
+            for s in stops
+            if s.solution.converged or len(stops) == 1
+        ]
+        return AlphaPath(*np.reshape(rows, (-1, 5)).T)
+
+    def _is_saturated(self, stop: Stop, before: Stop) -> bool:
+        """Whether the prior has let go, so that a smaller alpha would change nothing."""
+        count = self._problem.likelihood.count
+        settled = abs(stop.solution.chi2 - before.solution.chi2) < 1e-7 * before.solution.chi2
+        return stop.good > count * (1 - 1e-4) or (settled and stop.good > 0.5)

@@ -1,0 +1,110 @@
+"""Error maps, samples and the errors of sums, from the Gaussian approximation at the optimum."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from ..arrays import Array, dot, map_on_cores
+from ..likelihoods import GaussianNoise
+from ..solvers import solve
+from .fit import Fit
+
+# A log-normal wider than this, as deviation over mean, is all spikes and slow to fit.
+_WIDEST = 3.0
+
+
+def draws_for(size: int) -> int:
+    """How many samples an error map rests on, and a saved result holds, for a signal's size."""
+    return int(np.clip(2**23 // size, 8, 64 if size <= 2**15 else 32))
+
+
+class Uncertainty:
+    """Of the whole signal offset + L h, margin included, in the problem's real form."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._basis = fit, fit.problem.basis
+        self.draws = draws_for(prod(self._basis.output_shape))
+        self._deviations: dict[int, Array] = {}
+
+    @cached_property
+    def variance(self) -> Array:
+        system = self._fit.system
+        if (exact := system.posterior_variance(self._basis)) is not None:
+            return exact
+        # A prior draw is the sum of two independent parts: what the data would leave, and what they
+        # would remove. Their total variance is known, so each part's scatter estimates the first.
+        left, removed = np.zeros((2, *self._basis.output_shape))
+        for index, deviation in enumerate(map_on_cores(self._deviation, self.draws, left.size)):
+            left += self._basis.apply(deviation) ** 2
+            removed += self._basis.apply(self._prior_draw(index)[0] - deviation) ** 2
+        return self._basis.spread(system.variance) * left / np.maximum(left + removed, 1e-300)
+
+    def variance_of_sum(self, weights: Array) -> float:
+        system = self._fit.system
+        pulled = self._basis.adjoint(weights)
+        residual = b = system.to_data(system.variance * pulled)
+        x, variance = np.zeros_like(b), dot(pulled, system.variance * pulled)
+        # This form has no cancellation, and exceeds the answer by at most |residual|².
+        for _ in range(8):
+            if dot(residual, residual) <= (1e-12 if system.is_exact else 1e-3) * variance:
+                break
+            x += system.solve(residual, 2e-4 * variance)
+            unmeasured = pulled - system.to_hidden(x)
+            variance = dot(unmeasured, system.variance * unmeasured) + dot(x, x)
+            residual = b - system.multiply(x)
+        return variance
+
+    def samples(self, count: int) -> Iterator[Array]:
+        """Always the same sequence, for one seed."""
+        return map_on_cores(self._sample, count, self._fit.system.variance.size)
+
+    def _sample(self, index: int) -> Array:
+        fit = self._fit
+        hidden = fit.solution.hidden + self._deviation(index)
+        if fit.problem.prior.is_positive and hidden.min() <= 0:
+            hidden = self._made_positive(hidden)
+        return fit.problem.signal(hidden)
+
+    def _prior_draw(self, index: int) -> tuple[Array, np.random.Generator]:
+        variance = self._fit.system.variance
+        rng = np.random.default_rng([self._fit.seed, index, 1])
+        return np.sqrt(variance) * rng.standard_normal(variance.shape), rng
+
+    def _deviation(self, index: int) -> Array:
+        """A draw of h minus its optimum: a prior draw, less what noisy data would recover of it."""
+        if index in self._deviations:
+            return self._deviations[index]
+        system = self._fit.system
+        draw, rng = self._prior_draw(index)
+        seen = system.to_data(draw)
+        noise = rng.standard_normal(seen.shape) * (system.root_weight > 0)
+        x = system.solve(seen + noise, 2e-3 * dot(noise, noise))
+        draw -= system.variance * system.to_hidden(x)
+        if index < self.draws and not system.is_exact:
+            self._deviations[index] = draw
+        return draw
+
+    def _made_positive(self, gaussian: Array) -> Array:
+        """A positive field that the data cannot tell from the Gaussian sample.
+
+        Clipping would add flux. Instead each element is bent to a positive value of the same mean,
+        and that field is the model of a fit to the data which the Gaussian sample predicts.
+        """
+        fit, problem = self._fit, self._fit.problem
+        h, system = fit.solution.hidden, fit.system
+        # Log-normal for elements of slight weight, as the prior's variance would have them.
+        ratio = np.sqrt(system.variance) / h
+        width = np.sqrt(np.log1p(np.minimum(ratio, _WIDEST) ** 2))
+        bent = h * np.exp((gaussian - h) / h * (width / ratio) - width**2 / 2)
+        model = np.where(ratio < 0.3, np.maximum(gaussian, 0.05 * h), bent)
+
+        weight = np.broadcast_to(system.root_weight, problem.forward.output_shape)
+        sigma = np.divide(1, weight, np.zeros(weight.shape), where=weight > 0)
+        if not sigma.any():
+            return model
+        target = GaussianNoise(problem.predict(gaussian), sigma if np.ptp(sigma) else sigma.flat[0])
+        nearest = problem.with_likelihood(target).with_model(model)
+        tolerance = 0.03 * max(fit.good.value, 1e-3)
+        return solve(nearest, fit.solution.alpha, tolerance=tolerance, effort=500).hidden

@@ -1,0 +1,72 @@
+"""The dense solver, for few data or few unknowns."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..operators import Operator
+from .system import SpectralSystem
+
+
+class Compression:
+    """diag(root_weight) A = directions @ rows, with as few orthonormal directions as hold it all."""
+
+    def __init__(self, forward: Operator) -> None:
+        self._matrix = forward.matrix()
+        self._shape = forward.output_shape
+        self._latest: tuple[Array, Array, Array] | None = None
+
+    def at(self, root_weight: Array) -> tuple[Array, Array]:
+        # Gaussian noise passes the same weights every time.
+        if self._latest is None or self._latest[0] is not root_weight:
+            weighted = np.broadcast_to(root_weight, self._shape).reshape(-1, 1) * self._matrix
+            # Columns may be in any units, so rank is judged with each scaled to unit length.
+            lengths = np.linalg.norm(weighted, axis=0)
+            lengths[lengths == 0] = 1
+            left, singular, right = np.linalg.svd(weighted / lengths, full_matrices=False)
+            rank = max(1, np.count_nonzero(singular > 1e-14 * singular[0]))
+            rows = singular[:rank, None] * right[:rank] * lengths
+            self._latest = root_weight, left[:, :rank], rows
+        return self._latest[1:]
+
+
+class DenseSystem(SpectralSystem):
+    def __init__(
+        self, forward: Operator, root_weight: Array, variance: Array, compression: Compression
+    ) -> None:
+        super().__init__(forward, root_weight, variance)
+        self._directions, rows = compression.at(root_weight)
+        self._rows = rows * np.sqrt(variance).ravel()
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        return np.asarray(np.linalg.svd(self._rows, compute_uv=False) ** 2)
+
+    def solve(self, b: Array, tolerance: float) -> Array:
+        from scipy.linalg import cho_solve
+
+        inside = b.ravel() @ self._directions
+        outside = b.ravel() - self._directions @ inside
+        # M would magnify by lambda whatever rounding left along the directions.
+        outside -= self._directions @ (outside @ self._directions)
+        solved = cho_solve((self._upper_root, False), inside, check_finite=False)
+        return np.reshape(outside + self._directions @ solved, b.shape)
+
+    def posterior_variance(self, basis: Operator) -> Array:
+        _, singular, right = np.linalg.svd(self._rows, full_matrices=False)
+        measured = (right * np.sqrt(self.variance).ravel()).reshape(-1, *self.variance.shape)
+        squares = np.array([basis.apply(mode) ** 2 for mode in measured])
+        variance = np.tensordot(1 / (1 + singular**2), squares, 1)
+        if len(right) < self.variance.size:
+            variance += (basis.spread(self.variance) - squares.sum(axis=0)).clip(0)
+        return variance
+
+    @cached_property
+    def _upper_root(self) -> Array:
+        identity = np.eye(len(self._rows))
+        gram = self._rows @ self._rows.T
+        if gram.diagonal().max() < 1e11:
+            return np.linalg.cholesky(identity + gram).T
+        # Rounding in the product would swamp the identity; QR never forms it.
+        return np.linalg.qr(np.vstack([self._rows.T, identity]), mode="r")

@@ -1,0 +1,71 @@
+"""The matrix-free solver: preconditioned conjugate gradients, and traces from random probes."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..arrays import Array, dot
+from ..operators import Convolution, Operator
+from .holes import HoleFiller
+from .krylov import Linear, conjugate_gradients, log_quadrature
+from .preconditioner import BlurPreconditioner
+from .system import System, Traces
+
+
+class IterativeSystem(System):
+    """Convolutions are iterated in single precision. Newton's method works in double precision
+    outside, and so corrects the rounding as it goes."""
+
+    is_exact = False
+
+    def __init__(
+        self,
+        forward: Operator,
+        root_weight: Array,
+        variance: Array,
+        holes: HoleFiller | None,
+        limit: int,
+    ) -> None:
+        super().__init__(forward, root_weight, variance)
+        self._limit = limit
+        self._precondition: Linear = np.copy
+        self._dtype: DTypeLike = np.float64
+        if isinstance(forward, Convolution):
+            preconditioner = BlurPreconditioner(forward, root_weight, variance, holes)
+            self._precondition, self._dtype = preconditioner, preconditioner.dtype
+        # Moving the weights' size into the variance cancels the units, which float32 cannot hold.
+        unit = float(root_weight.max()) or 1.0
+        self._root_weight = (root_weight / unit).astype(self._dtype) if root_weight.ndim else None
+        self._variance = (variance * unit**2).astype(self._dtype)
+        # Subnormal numbers would slow every product tenfold.
+        self._variance[self._variance < 1e-20 * self._variance.max()] = 0
+
+    def solve(self, b: Array, tolerance: float) -> Array:
+        x, iterations = conjugate_gradients(
+            self._multiply, self._precondition, b.astype(self._dtype), tolerance, self._limit
+        )
+        self.iterations += iterations
+        return x.astype(np.float64, copy=False)
+
+    def good(self, seed: int) -> Traces:
+        followed = ((probe, probe - self.solve_probe(probe)) for probe in self.probes(seed))
+        return _average([(dot(probe, part), dot(part, part)) for probe, part in followed])
+
+    def log_determinant(self, seed: int) -> Traces:
+        probes = (probe.astype(self._dtype) for probe in self.probes(seed))
+        return _average([log_quadrature(self._multiply, probe) for probe in probes])
+
+    def _multiply(self, x: Array) -> Array:
+        weight = self._root_weight
+        hidden = self.forward.adjoint(x if weight is None else x * weight)
+        # A convolution returns fresh arrays; other operators may hand back their argument.
+        owned = isinstance(self.forward, Convolution)
+        image = self.forward.apply(np.multiply(hidden, self._variance, hidden if owned else None))
+        if weight is not None:
+            image = np.multiply(image, weight, image if owned else None)
+        return image + x
+
+
+def _average(samples: list[tuple[float, float]]) -> Traces:
+    """From pairs (z^T F z, z^T F² z). The variance of the first is at most twice tr F²."""
+    value, square = np.mean(samples, axis=0)
+    return Traces(max(float(value), 0.0), float(np.sqrt(2 * square / len(samples))))

@@ -1,0 +1,67 @@
+"""Conjugate gradients and Lanczos quadrature."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, dot
+
+Linear = Callable[[Array], Array]
+
+
+def conjugate_gradients(
+    multiply: Linear, precondition: Linear, b: Array, tolerance: float, limit: int
+) -> tuple[Array, int]:
+    """x with |b - M x|² / 2 <= tolerance, or the last of `limit` iterates, and their number.
+
+    Both functions return new arrays, which are overwritten here.
+    """
+    x, residual = np.zeros_like(b), b.copy()
+    direction, previous = np.zeros_like(b), np.inf
+    for iteration in range(limit):
+        if dot(residual, residual) / 2 <= tolerance:
+            return x, iteration
+        scratch = precondition(residual)
+        current = dot(residual, scratch)
+        direction *= current / previous
+        direction += scratch
+        image = multiply(direction)
+        curvature = dot(direction, image)
+        if not (current > 0 and curvature > 0):  # rounding has taken over
+            return x, iteration
+        x += np.multiply(direction, current / curvature, out=scratch)
+        residual -= np.multiply(image, current / curvature, out=image)
+        previous = current
+    return x, limit
+
+
+def log_quadrature(multiply: Linear, probe: Array, limit: int = 2000) -> tuple[float, float]:
+    """z^T ln(M) z and z^T ln(M)² z, for a matrix M >= I, by Gauss quadrature on Lanczos' nodes."""
+    from scipy.linalg import eigh_tridiagonal
+
+    weight = dot(probe, probe)
+    if not weight:
+        return 0.0, 0.0
+    vector, behind = probe / weight**0.5, np.zeros_like(probe)
+    diagonal: list[float] = []
+    beside: list[float] = []
+    estimate, checkpoint = np.inf, 8
+    while True:
+        ahead = multiply(vector)
+        diagonal.append(dot(vector, ahead))
+        behind *= beside[-1] if beside else 0.0
+        ahead -= behind
+        ahead -= np.multiply(vector, diagonal[-1], out=behind)
+        length = dot(ahead, ahead) ** 0.5
+        exhausted = length < 1e-6 * diagonal[-1] or len(diagonal) >= limit
+        if exhausted or len(diagonal) >= checkpoint:
+            nodes, vectors = eigh_tridiagonal(diagonal, beside)
+            logs, weights = np.log(nodes.clip(1)), weight * vectors[0] ** 2
+            last, estimate, square = estimate, float(weights @ logs), float(weights @ logs**2)
+            # Stop once the quadrature moves by much less than the probe's own scatter.
+            if exhausted or abs(last - estimate) <= 0.1 * square**0.5:
+                return estimate, square
+            checkpoint = int(1.4 * checkpoint)
+        beside.append(length)
+        ahead /= length
+        vector, behind = ahead, vector

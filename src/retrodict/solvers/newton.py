@@ -1,0 +1,203 @@
+"""Newton's method on the dual, with the duality gap as its certificate.
+
+The optimum has alpha p = A^T u, where p is the prior's slope at h and u the likelihood's multiplier.
+Linearising both sides gives one system in data space, the dual's Hessian:
+
+    (I + B B^T) x = pull - w A mu (A^T u / alpha - p),    du = w x.
+
+The slope is kept apart from A^T u / alpha until the end. Tying them, as the pure dual does, sends
+any overshoot through an exponential, and the worst pixel then sets the step for the whole image.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, dot
+from ..likelihoods import GaussianNoise
+from .problem import Problem
+
+#: The default gap at which large problems stop, in nats a datum.
+GAP_PER_DATUM = 1 / 20_000
+_MOST_STEPS = 200
+# Each linear solve aims to leave this share of the gap.
+_FORCING = 0.04
+# A linear problem needs a new step only to correct single precision.
+_LINEAR_FORCING = 1e-8
+# A step may raise the objective, so long as it stays under the worst of this many recent values.
+_MEMORY = 4
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem
+    alpha: float
+    slope: Array
+    multiplier: Array
+    hidden: Array
+    prediction: Array
+    chi2: float
+    entropy: float
+    #: An upper bound on how far the objective is above its minimum, in nats.
+    gap: float
+    converged: bool
+    steps: int
+    iterations: int
+
+
+@dataclass(frozen=True)
+class _Point:
+    slope: Array
+    hidden: Array
+    prediction: Array
+    entropy: float
+
+
+def default_tolerance(problem: Problem) -> float:
+    count = problem.likelihood.count
+    if problem.solver != "iterative":
+        return 1e-10 * max(count, 100)
+    # Small problems are cheap to finish off.
+    return count * GAP_PER_DATUM * min(1, count / 50_000) ** 2
+
+
+def solve(
+    problem: Problem,
+    alpha: float,
+    start: Solution | None = None,
+    tolerance: float | None = None,
+    effort: int | None = None,
+) -> Solution:
+    """Minimise chi²/2 - alpha S until the gap is under `tolerance` nats, or `effort` runs out."""
+    most_iterations = effort or problem.max_iterations
+    prior, forward, exact = problem.prior, problem.forward, problem.likelihood
+    aim = default_tolerance(problem) if tolerance is None else tolerance
+    point, u = _first_point(problem, alpha, start)
+    curvature: Array | None = None
+    recent: list[tuple[float, float]] = []
+    is_linear = prior.is_quadratic and isinstance(exact, GaussianNoise)
+    usual = forcing = _LINEAR_FORCING if is_linear else _FORCING
+    lower_bound, iterations, steps, stalls = -np.inf, 0, 0, 0
+    gap = least_gap = np.inf
+
+    while True:
+        likelihood = exact.softened(max(least_gap, aim))
+        u = likelihood.multiplier(point.prediction, u)
+        dual_slope = forward.adjoint(u) / alpha
+        misfit = exact.misfit(point.prediction)
+        objective = misfit - alpha * point.entropy
+        data_gap = exact.gap(point.prediction, u)
+        prior_gap = prior.conjugate(dual_slope) - point.entropy - dot(dual_slope, point.hidden)
+        if (pair_gap := data_gap + alpha * prior_gap) < np.inf:
+            lower_bound = max(lower_bound, objective - pair_gap)
+        gap = max(objective - lower_bound, 0.0)
+        stalls = 0 if gap < 0.9 * least_gap else stalls + 1
+        least_gap = min(gap, least_gap)
+        # Below this the objective's own rounding hides any progress.
+        metric = prior.metric(point.hidden)
+        rounding = 1e-13 * (objective + (0 if prior.is_quadratic else alpha * float(metric.sum())))
+        # An exact solver aims far below what matters, and may stall on rounding before it arrives.
+        acceptable = max(aim, rounding, exact.count * GAP_PER_DATUM * (tolerance is None))
+        if (
+            gap <= max(aim, rounding)
+            or stalls >= (3 if gap <= acceptable else 40)
+            or steps >= _MOST_STEPS
+            or iterations >= most_iterations
+        ):
+            break
+
+        root_weight, pull = likelihood.linearise(point.prediction, u)
+        system = problem.system(root_weight, metric / alpha, most_iterations - iterations)
+        step = np.subtract(dual_slope, point.slope, out=dual_slope)
+        drift = metric * step
+        pull -= system.to_data(drift)
+        # The exponential makes the true gap useless as a target while the two slopes are far apart.
+        remaining = min(gap, data_gap + alpha * dot(drift, step) / 2)
+        del drift
+        x = system.solve(pull, max(forcing * remaining, 0.4 * aim * forcing / usual))
+        step += system.to_hidden(x) / alpha
+        u = u + root_weight * x
+        iterations, steps = iterations + system.iterations, steps + 1
+        del system, pull, x
+
+        if curvature is None or not isinstance(exact, GaussianNoise):
+            curvature = _typical_curvature(problem, root_weight)
+        recent = [*recent[1 - _MEMORY :], (misfit, point.entropy)]
+        barrier = likelihood.misfit(point.prediction) - misfit if likelihood is not exact else 0
+        ceiling = max(fit - alpha * entropy for fit, entropy in recent) + barrier + rounding
+        for length in 0.5 ** np.arange(40):
+            slope = prior.advance(point.slope, point.hidden, step, length * alpha / curvature)
+            trial = _point(problem, slope)
+            if likelihood.misfit(trial.prediction) - alpha * trial.entropy <= ceiling:
+                point = trial
+                break
+            step /= 2
+        # A short step suggests that the direction was too rough.
+        forcing = min(usual, 2 * forcing) if length > 0.2 else max(forcing / 4, usual / 400)
+
+    return Solution(
+        problem,
+        alpha,
+        point.slope,
+        u,
+        point.hidden,
+        point.prediction,
+        chi2=2 * misfit,
+        entropy=point.entropy,
+        gap=gap,
+        converged=bool(gap <= acceptable),
+        steps=steps,
+        iterations=iterations,
+    )
+
+
+def at_model(problem: Problem, alpha: float) -> Solution:
+    """The prior's own answer, for data that give no reason to leave it."""
+    point, u = _first_point(problem, alpha, None)
+    chi2 = 2 * problem.likelihood.misfit(point.prediction)
+    fields = point.slope, u, point.hidden, point.prediction
+    return Solution(problem, alpha, *fields, chi2, 0.0, 0.0, True, steps=0, iterations=0)
+
+
+def _point(problem: Problem, slope: Array) -> _Point:
+    hidden = problem.prior.hidden(slope)
+    return _Point(slope, hidden, problem.predict(hidden), problem.prior.entropy(slope, hidden))
+
+
+def _first_point(problem: Problem, alpha: float, start: Solution | None) -> tuple[_Point, Array]:
+    likelihood, prior = problem.likelihood, problem.prior
+    if start is not None:
+        same_model = np.array_equal(start.problem.prior.model, prior.model)
+        point = _point(problem, start.slope if same_model else prior.slope(start.hidden))
+        # Shrinking u with alpha keeps the two slopes together.
+        shrink = min(1, alpha / start.alpha) if isinstance(likelihood, GaussianNoise) else 1
+        if likelihood.misfit(point.prediction) < np.inf:
+            return point, shrink * start.multiplier
+    point = _point(problem, np.zeros(problem.forward.input_shape))
+    if likelihood.misfit(point.prediction) == np.inf and not prior.is_positive:
+        point = _point(problem, prior.slope(_glow(problem)))
+    if likelihood.misfit(point.prediction) == np.inf:
+        raise ValueError(
+            "The prior predicts no counts in a bin that needs them: "
+            "give a background, or mask the bins that the response does not reach."
+        )
+    return point, likelihood.softened(np.inf).multiplier(point.prediction)
+
+
+def _glow(problem: Problem) -> Array:
+    """A hidden field that lights every bin, for counts under a prior that is centred on zero."""
+    likelihood = problem.likelihood
+    field = problem.prior.model * problem.forward.adjoint(likelihood.valid * 1.0)
+    level = np.abs(problem.forward.apply(field)).mean()
+    return np.asarray(field * (np.abs(likelihood.observed()).mean() or 1) / level)
+
+
+def _typical_curvature(problem: Problem, root_weight: Array) -> Array:
+    """Roughly the diagonal of A^T W A."""
+    forward = problem.forward
+    rng = np.random.default_rng(0)
+    probes = 1 if problem.solver == "iterative" else 8
+    signs = (2.0 * rng.integers(0, 2, forward.output_shape, np.int8) - 1 for _ in range(probes))
+    squares = sum(forward.adjoint(root_weight * z) ** 2 for z in signs) / probes
+    mean = np.mean(squares) + 1e-300
+    return np.asarray(mean if probes == 1 else squares + 1e-6 * mean)

@@ -1,0 +1,89 @@
+"""An approximate inverse of M = I + B B^T when A is a convolution.
+
+Locally M multiplies each mode by 1 + gain(x) |H(k)|², where the gain is the prior's variance over
+the noise's. The inverse at one typical gain is applied by transform, between two diagonal scalings
+that share out the gain's variation between the modes that the PSF passes and those that it stops.
+"""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..arrays import Array, cosine_transform, irfft, rfft
+from ..operators import Convolution
+from .holes import HoleFiller
+
+# 0 would suit the stopped modes and 1/2 the passed ones.
+_SHARE = 0.3
+
+
+class BlurPreconditioner:
+    def __init__(
+        self, blur: Convolution, root_weight: Array, variance: Array, holes: HoleFiller | None
+    ) -> None:
+        self._blur, self._holes = blur, holes
+        weight, evening = _evened(root_weight, blur.ndim)
+        gain = blur.spread(variance)
+        gain *= weight
+        #: Roughly the largest eigenvalue of M.
+        self.stiffness = float(gain.max())
+        power = blur.cosine_power if self._is_mirrored else abs(blur.transfer) ** 2
+        peak = power.max()
+        gain *= peak / blur.energy
+        self.dtype: DTypeLike = np.float32 if self.stiffness < 1e6 else np.float64
+
+        logs = np.log1p(gain, dtype=np.float32)
+        axes = tuple(range(-blur.ndim, 0))
+        seen = np.broadcast_to(root_weight > 0, logs.shape)
+        typical = np.sum(logs, axes, where=seen, keepdims=True, dtype=float)
+        typical /= np.maximum(seen.sum(axes, keepdims=True), 1)
+        logs -= typical
+        self._scaling = (np.exp(-_SHARE * logs) * evening).astype(self.dtype)
+
+        strength = np.expm1(typical) / peak
+        if blur.has_exposures:
+            # Each mode's block is I + v v^H, which Sherman and Morrison invert.
+            vector = np.sqrt(strength) * blur.transfer
+            vector /= np.sqrt(1 + np.sum(abs(vector) ** 2, axis=0))
+            self._filter = vector.astype(np.result_type(self.dtype, np.complex64))
+        else:
+            self._filter = (1 / (1 + strength * power)).astype(self.dtype)
+
+    @property
+    def _is_mirrored(self) -> bool:
+        """Zeros beyond an open edge are a step that M magnifies; a mirror image is not."""
+        return self._blur.boundary == "open" and not self._blur.has_exposures
+
+    def __call__(self, residual: Array) -> Array:
+        blur, x = self._blur, residual * self._scaling
+        if self._holes:
+            self._holes.fill(x)
+        if self._is_mirrored:
+            x = cosine_transform(x, blur.ndim)
+            x *= self._filter
+            x = cosine_transform(x, blur.ndim, forward=False)
+        else:
+            modes = rfft(blur.embed(x), blur.ndim)
+            if blur.has_exposures:
+                modes -= self._filter * np.sum(self._filter.conj() * modes, axis=0)
+            else:
+                modes *= self._filter
+            x = np.ascontiguousarray(irfft(modes, blur.grid)[..., *blur.window])
+        if self._holes:
+            self._holes.drain(x)
+        x *= self._scaling
+        return x
+
+
+def _evened(root_weight: Array, ndim: int) -> tuple[Array, Array | float]:
+    """A smooth weight, and the scaling that turns the true weight into it.
+
+    Weights that jump from pixel to pixel would scatter the passed modes into the stopped ones.
+    """
+    if not root_weight.ndim:
+        return root_weight**2, 1.0
+    from scipy.ndimage import uniform_filter
+
+    seen = uniform_filter(1.0 * (root_weight > 0), 5, axes=range(-ndim, 0))
+    smooth = uniform_filter(root_weight**2, 5, axes=range(-ndim, 0)).clip(0) / seen.clip(0.01)
+    evening = np.divide(np.sqrt(smooth), root_weight, np.zeros_like(smooth), where=root_weight > 0)
+    return smooth, np.where(root_weight > 0, evening.clip(1 / 3, 3), 0)

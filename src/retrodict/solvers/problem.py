@@ -1,0 +1,225 @@
+"""A response, a likelihood and a prior, checked against each other and made real."""
+
+from __future__ import annotations
+
+from copy import copy
+from functools import cached_property
+from math import prod
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from ..arrays import Array, Shape
+from ..likelihoods import GaussianNoise, Likelihood
+from ..operators import (
+    Convolution,
+    FourierBasis,
+    Identity,
+    Operator,
+    Parts,
+    Reshape,
+    as_operator,
+    covariance_root,
+)
+from ..operators.fourier import is_circulant
+from ..priors import Prior
+from .dense import Compression, DenseSystem
+from .holes import HoleFiller
+from .iterative import IterativeSystem
+from .modes import ModeSystem
+from .system import System
+
+Solver = Literal["auto", "modes", "dense", "iterative"]
+
+#: Conjugate-gradient iterations after which a fit is given up as not converged.
+MAX_ITERATIONS = 20_000
+
+# Operations in one dense factorisation that are worth paying for exact answers. A stored matrix
+# earns more, since each of its iterations is dear and has no preconditioner.
+_DENSE_BUDGET = 3e9
+_STORED_BUDGET = 1e11
+_LONGEST_RUN = 2000
+
+
+class Problem:
+    """Minimise misfit(base + forward h) - alpha S(h), where the signal is offset + basis h.
+
+    Complex data and signals gain a first axis of (real, imaginary).
+    """
+
+    def __init__(
+        self,
+        response: Any,
+        likelihood: Likelihood,
+        prior: Prior,
+        solver: Solver = "auto",
+        max_iterations: int = MAX_ITERATIONS,
+    ) -> None:
+        if max_iterations < 1:
+            raise ValueError(f"max_iterations must be at least 1, not {max_iterations}.")
+        self.max_iterations = max_iterations
+        if solver not in get_args(Solver):
+            raise ValueError(f"The solver must be one of {get_args(Solver)}, not {solver!r}.")
+        self.data_shape = likelihood.data.shape
+        response = _fitted_to(as_operator(response), self.data_shape, prior)
+        self.frame = response.frame
+        model, basis = _model_and_basis(prior, response)
+        offset = _on_grid(prior.offset, response, "offset")
+        self.is_complex = _has_complex_signal(response, likelihood, prior)
+        is_positive = prior.is_positive and response.keeps_sign and basis.keeps_sign
+        response, likelihood = likelihood.standardise(response)
+
+        #: From the solver's hidden field to the user's, where an equivalent one separates.
+        self.rotation: Operator = Identity(basis.input_shape)
+        forward = response @ basis
+        if solver in ("auto", "modes") and _separates_if_rotated(forward, likelihood, prior):
+            assert isinstance(forward, Convolution)
+            self.rotation = FourierBasis(forward.input_shape, forward.ndim)
+            forward, basis = forward @ self.rotation, basis @ self.rotation
+
+        base = np.zeros(())
+        if offset.any():
+            base = response.apply(np.broadcast_to(offset, response.input_shape).copy())
+        self.has_complex_data = np.iscomplexobj(likelihood.data)
+        if isinstance(likelihood, GaussianNoise) and self.has_complex_data:
+            likelihood = likelihood.parts()
+            base = Parts.split(np.broadcast_to(base, response.output_shape))
+        if self.is_complex or self.has_complex_data or forward.is_complex:
+            sides = {"complex_input": self.is_complex, "complex_output": self.has_complex_data}
+            forward = Parts(forward, **sides)
+        if self.is_complex:
+            both = model if np.iscomplexobj(model) else model * (1 + 1j)
+            model = Parts.split(np.broadcast_to(both, basis.input_shape))
+            offset = Parts.split(np.broadcast_to(offset, basis.output_shape))
+            basis = Parts(basis, complex_input=True, complex_output=True)
+        if model.min() < 0 or (model.min() == 0 and not prior.is_quadratic) or not model.any():
+            what = "variance" if prior.is_quadratic else "model"
+            raise ValueError(f"The {what} of the {prior.name} prior must be positive.")
+
+        self.forward, self.basis, self.offset, self.base = forward, basis, offset, base.real
+        self.likelihood = likelihood if is_positive and offset.min() >= 0 else likelihood.confined()
+        self.prior = prior.with_model(model)
+        self.solver = self._structure() if solver == "auto" else solver
+        if solver == "modes" and self._structure() != "modes":
+            raise ValueError("This problem does not separate into modes: use another solver.")
+
+    def with_model(self, model: Array) -> Problem:
+        other = copy(self)
+        other.prior = self.prior.with_model(model)
+        return other
+
+    def with_likelihood(self, likelihood: Likelihood) -> Problem:
+        """The same problem for other real, independent data with the same mask."""
+        other = copy(self)
+        other.likelihood = likelihood
+        return other
+
+    def predict(self, h: Array) -> Array:
+        return self.forward.apply(h) + self.base
+
+    def signal(self, h: Array) -> Array:
+        return self.basis.apply(h) + self.offset
+
+    def system(self, root_weight: Array, variance: Array, limit: int = _LONGEST_RUN) -> System:
+        """An iterative solve takes at most `limit` iterations."""
+        if self.solver == "dense":
+            return DenseSystem(self.forward, root_weight, variance, self._compression)
+        if self.solver == "modes":
+            normal = self.forward.normal_diagonal(root_weight**2)
+            assert normal is not None
+            return ModeSystem(self.forward, root_weight, variance, normal)
+        limit = min(limit, _LONGEST_RUN)
+        return IterativeSystem(self.forward, root_weight, variance, self._holes, limit)
+
+    @cached_property
+    def _holes(self) -> HoleFiller | None:
+        known = self.likelihood.valid
+        if known.all() or not isinstance(self.forward, Convolution):
+            return None
+        return HoleFiller(known, self.forward.ndim)
+
+    @cached_property
+    def _compression(self) -> Compression:
+        return Compression(self.forward)
+
+    def _structure(self) -> Solver:
+        likelihood = self.likelihood
+        if isinstance(likelihood, GaussianNoise):
+            weight = likelihood.sigma
+        else:  # weights that will vary, whatever they are now
+            weight = np.arange(likelihood.data.size).reshape(likelihood.data.shape)
+        if self.forward.normal_diagonal(weight) is not None:
+            return "modes"
+        short, long = sorted(map(prod, (self.forward.input_shape, self.forward.output_shape)))
+        budget = _STORED_BUDGET if self.forward.is_stored else _DENSE_BUDGET
+        if not isinstance(likelihood, GaussianNoise):
+            budget /= 10  # the compression is redone at every step
+        return "dense" if short**2 * long <= budget and short * long <= 5e7 else "iterative"
+
+
+def _fitted_to(response: Operator, data_shape: Shape, prior: Prior) -> Operator:
+    """The response, with a side that is a plain vector given the shape that its partner has."""
+    if response.output_shape != data_shape:
+        if response.output_shape != (prod(data_shape),) and data_shape != (
+            prod(response.output_shape),
+        ):
+            raise ValueError(
+                f"The response gives data of shape {response.output_shape}, "
+                f"but the data have shape {data_shape}."
+            )
+        response = Reshape(response.output_shape, data_shape) @ response
+    signal_shape = prior.model.shape if prior.basis is None else prior.basis.output_shape
+    if signal_shape and response.input_shape == (prod(signal_shape),):
+        response = response @ Reshape(signal_shape, response.input_shape)
+    return response
+
+
+def _model_and_basis(prior: Prior, response: Operator) -> tuple[Array, Operator]:
+    shape, basis = response.input_shape, prior.basis
+    if basis is None:
+        if prior.is_quadratic and prior.model.shape == (prod(shape),) * 2 != shape:
+            root = covariance_root(prior.model)
+            return np.ones(()), Reshape(root.output_shape, shape) @ root
+        return _on_grid(prior.model, response, "model"), Identity(shape)
+    if basis.output_shape == (prod(shape),):
+        basis = Reshape(basis.output_shape, shape) @ basis
+    if basis.output_shape != shape:
+        raise ValueError(
+            f"The basis gives signals of shape {basis.output_shape}, "
+            f"but the response takes {shape}, its input_shape."
+        )
+    return _on_grid(prior.model, response if basis.input_shape == shape else basis, "model"), basis
+
+
+def _on_grid(values: Array, operator: Operator, name: str) -> Array:
+    """A number, or a map of the operator's input. A map of its frame extends into the margin."""
+    shape = operator.input_shape
+    if values.size == 1:
+        return values.reshape(())
+    if values.shape == shape:
+        return values
+    spans = [part.indices(n)[:2] for part, n in zip(operator.frame, shape, strict=False)]
+    if values.shape != tuple(stop - start for start, stop in spans):
+        raise ValueError(f"The {name} has shape {values.shape}, but {shape} is needed.")
+    return np.pad(values, [(a, n - b) for (a, b), n in zip(spans, shape, strict=True)], "edge")
+
+
+def _has_complex_signal(response: Operator, likelihood: Likelihood, prior: Prior) -> bool:
+    asked = np.iscomplexobj(prior.model) or np.iscomplexobj(prior.offset)
+    # Only a complex signal can give complex data through a real response.
+    implied = np.iscomplexobj(likelihood.data) and not response.is_complex
+    if asked and prior.is_positive:
+        raise ValueError("A complex signal cannot be positive: use SignedEntropy.")
+    return asked or (implied and not prior.is_positive)
+
+
+def _separates_if_rotated(forward: Operator, likelihood: Likelihood, prior: Prior) -> bool:
+    """White Gaussian fields are white in any orthonormal basis, Fourier's included."""
+    return (
+        is_circulant(forward)
+        and prior.is_quadratic
+        and prior.model.size == 1
+        and isinstance(likelihood, GaussianNoise)
+        and not np.iscomplexobj(likelihood.data)
+        and not np.ptp(likelihood.sigma)
+    )

@@ -1,0 +1,84 @@
+"""The linear system that every Newton step, trace and error bar comes down to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil, prod
+
+import numpy as np
+
+from ..arrays import Array, dot
+from ..operators import Operator
+
+# Probes are drawn until they hold this many numbers in all, or number _MOST_PROBES.
+_PROBE_ELEMENTS = 60_000
+_MOST_PROBES = 32
+
+
+@dataclass(frozen=True)
+class Traces:
+    """A sum over the eigenvalues of B B^T, with its stochastic error."""
+
+    value: float
+    error: float = 0.0
+
+
+class System(ABC):
+    """M = I + B B^T in whitened data space, where B = diag(root_weight) A diag(variance)^(1/2)."""
+
+    #: Whether solutions and traces are exact up to rounding.
+    is_exact = True
+    #: Conjugate-gradient iterations spent so far.
+    iterations = 0
+
+    def __init__(self, forward: Operator, root_weight: Array, variance: Array) -> None:
+        self.forward, self.root_weight, self.variance = forward, root_weight, variance
+
+    @abstractmethod
+    def solve(self, b: Array, tolerance: float) -> Array:
+        """x with |b - M x|² / 2 below `tolerance`. `b` is zero where the weight is."""
+
+    @abstractmethod
+    def good(self, seed: int) -> Traces:
+        """G, the sum of lambda / (1 + lambda)."""
+
+    @abstractmethod
+    def log_determinant(self, seed: int) -> Traces:
+        """ln det M, the sum of ln(1 + lambda)."""
+
+    def probes(self, seed: int) -> Iterator[Array]:
+        """Random signs on the data in use. One seed gives the same ones at every alpha."""
+        rng, shape = np.random.default_rng(seed), self.forward.output_shape
+        for _ in range(min(ceil(_PROBE_ELEMENTS / prod(shape)), _MOST_PROBES)):
+            yield (2.0 * rng.integers(0, 2, shape, np.int8) - 1) * (self.root_weight > 0)
+
+    def solve_probe(self, probe: Array) -> Array:
+        """M^-1 probe, well enough that a trace's bias is lost in its scatter."""
+        return self.solve(probe, 2e-4 * dot(probe, probe))
+
+    def posterior_variance(self, basis: Operator) -> Array | None:
+        """The variance of each element of L h, if the structure gives it exactly."""
+        return None
+
+    def to_data(self, h: Array) -> Array:
+        return self.root_weight * self.forward.apply(h)
+
+    def to_hidden(self, x: Array) -> Array:
+        return self.forward.adjoint(self.root_weight * x)
+
+    def multiply(self, x: Array) -> Array:
+        return x + self.to_data(self.variance * self.to_hidden(x))
+
+
+class SpectralSystem(System):
+    """A system that knows its eigenvalues."""
+
+    @property
+    @abstractmethod
+    def eigenvalues(self) -> Array: ...
+
+    def good(self, seed: int) -> Traces:
+        return Traces(float(np.sum(self.eigenvalues / (1 + self.eigenvalues))))
+
+    def log_determinant(self, seed: int) -> Traces:
+        return Traces(float(np.log1p(self.eigenvalues).sum()))
