@@ -1,0 +1,60 @@
+"""Bayesian inversion: given d = R s + noise, recover s with error bars and nothing to tune."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import ConvergenceWarning, Posterior, deconvolve, infer, load
+    from .likelihoods import GaussianNoise, PoissonNoise
+    from .operators import (
+        Convolution,
+        Diagonal,
+        FourierBasis,
+        Mask,
+        Matrix,
+        Operator,
+        as_operator,
+        check_adjoint,
+        covariance_root,
+        stack,
+    )
+    from .priors import Entropy, GaussianPrior, SignedEntropy
+
+__all__ = [
+    "ConvergenceWarning",
+    "Convolution",
+    "Diagonal",
+    "Entropy",
+    "FourierBasis",
+    "GaussianNoise",
+    "GaussianPrior",
+    "Mask",
+    "Matrix",
+    "Operator",
+    "PoissonNoise",
+    "Posterior",
+    "SignedEntropy",
+    "as_operator",
+    "check_adjoint",
+    "covariance_root",
+    "deconvolve",
+    "infer",
+    "load",
+    "stack",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `retrodict --help` does not wait for NumPy."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in __all__:
+        for layer in ("operators", "priors", "likelihoods", "api"):
+            module = import_module(f".{layer}", __name__)
+            if name in module.__all__:
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,86 @@
+"""From the outcomes of one or more fits to a Posterior."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..inference import Outcome
+from ..operators import Parts
+from ..solvers import Solution
+from ..tasks.layout import Layout
+from .posterior import Posterior
+from .sources import LiveSource
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped short of its optimum."""
+
+
+def assemble(
+    outcomes: Sequence[Outcome],
+    layout: Layout,
+    data: Array,
+    missing: Array,
+    outliers: Array,
+    notes: Sequence[str] = (),
+    *,
+    is_paired: bool = False,
+) -> Posterior:
+    source = LiveSource([outcome.fit for outcome in outcomes], layout, is_paired=is_paired)
+    solutions = [outcome.fit.solution for outcome in outcomes]
+    converged, gap = all(s.converged for s in solutions), sum(s.gap for s in solutions)
+    if not converged:
+        message = f"The fit did not converge: it may be {gap:.3g} nats from the optimum."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    residuals = source.joined([_residuals(solution) for solution in solutions])
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome.choices)
+    leading = next((outcome for outcome in outcomes if outcome.detected), outcomes[0])
+    return Posterior(
+        estimate=source.shown([s.problem.signal(s.hidden) for s in solutions]).copy(),
+        data=np.where(missing, np.nan, data),
+        residuals=np.where(missing | outliers, np.nan, residuals),
+        outliers=outliers,
+        hidden=source.joined([_hidden(solution) for solution in solutions]),
+        method=leading.method,
+        alpha=_each([float(solution.alpha) for solution in solutions]),
+        rule=leading.rule,
+        path=outcomes[0].path,
+        chi2=sum(solution.chi2 for solution in solutions),
+        entropy=sum(solution.entropy for solution in solutions),
+        count=sum(solution.problem.likelihood.count for solution in solutions),
+        missing=int(missing.sum()),
+        noise_scale=_each([float(outcome.noise_scale) for outcome in outcomes]),
+        converged=converged,
+        gap=gap,
+        detected=leading.detected,
+        choices={name: _common([o.choices.get(name) for o in outcomes]) for name in names},
+        notes=tuple(dict.fromkeys([*notes, *(note for o in outcomes for note in o.notes)])),
+        seed=int(leading.fit.seed),
+        channel_axes=layout.channel_axes,
+        _source=source,
+    )
+
+
+def _residuals(solution: Solution) -> Array:
+    problem = solution.problem
+    residuals = problem.likelihood.residuals(solution.prediction)
+    whole = Parts.join(residuals) if problem.has_complex_data else residuals
+    return whole.reshape(problem.data_shape)
+
+
+def _hidden(solution: Solution) -> Array:
+    problem = solution.problem
+    return problem.rotation.apply(
+        Parts.join(solution.hidden) if problem.is_complex else solution.hidden
+    )
+
+
+def _each(values: list[float]) -> float | tuple[float, ...]:
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def _common(values: list[Any]) -> Any:
+    return values[0] if len(set(values)) == 1 else tuple(values)

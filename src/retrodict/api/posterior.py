@@ -1,0 +1,184 @@
+"""The result of an inference."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array, as_real
+from ..inference import AlphaPath
+from ..io.metadata import Metadata
+from ..report.residuals import Verdict, judge
+from ..report.summary import summary_text
+from .sources import Source
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """An estimate, its uncertainty, the fit, and a record of every automatic choice.
+
+    With several channels, `alpha`, `noise_scale` and each choice that differs between them are
+    tuples with an entry a channel; `chi2`, `good` and `log_evidence` are totals; and `path` is the
+    first channel's.
+    """
+
+    #: The most probable signal.
+    estimate: Array
+    data: Array
+    #: Data minus fit in standard deviations, NaN where a datum was left out.
+    residuals: Array
+    #: True where a datum was left out as a gross outlier.
+    outliers: Array
+    #: h, with the margin beyond open edges.
+    hidden: Array
+    method: str
+    alpha: float | tuple[float, ...]
+    #: What set alpha.
+    rule: str
+    #: The fits made while choosing alpha, if it was searched for.
+    path: AlphaPath | None
+    #: Not reduced; the deviance, for counts.
+    chi2: float
+    entropy: float
+    #: The number of real data used.
+    count: int
+    #: The number of data that were masked or unusable.
+    missing: int
+    #: The factor by which the errors were multiplied; the error itself if none was given.
+    noise_scale: float | tuple[float, ...]
+    converged: bool
+    #: How far the objective can be above its minimum, in nats.
+    gap: float
+    #: False if the data gave no reason to leave the model.
+    detected: bool
+    choices: Mapping[str, Any]
+    notes: tuple[str, ...]
+    seed: int
+    channel_axes: tuple[int, ...]
+    _source: Source
+    metadata: Metadata = field(default_factory=Metadata)
+    #: Local kernel widths, for methods whose kernel varies over the signal.
+    widths: Array | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "choices", MappingProxyType(dict(self.choices)))
+        for holder in filter(None, (self, self.path)):
+            for member in fields(holder):
+                if isinstance(value := getattr(holder, member.name), np.ndarray):
+                    value.flags.writeable = False
+
+    @property
+    def good(self) -> float:
+        """G, the number of good measurements."""
+        return self._source.good.value
+
+    @property
+    def good_error(self) -> float:
+        """The stochastic error of `good`; zero where it is exact."""
+        return self._source.good.error
+
+    @property
+    def log_evidence(self) -> float:
+        """ln P(data | prior, alpha), by Laplace's approximation."""
+        return self._source.log_evidence.value
+
+    @property
+    def log_evidence_error(self) -> float:
+        """The stochastic error of `log_evidence`; zero where it is exact."""
+        return self._source.log_evidence.error
+
+    def std(self) -> Array:
+        """Each element's error. Neighbours' errors are correlated, so use `measure` for sums."""
+        return self._source.std.copy()
+
+    def samples(self, count: int) -> Array:
+        """Signals that the data allow, along a first axis. A positive prior gives positive ones."""
+        if count < 0:
+            raise ValueError(f"The number of samples must be zero or more, not {count}.")
+        return self._source.samples(count).reshape(count, *self.estimate.shape)
+
+    def measure(self, aperture: ArrayLike) -> tuple[float, float]:
+        """The sum of `aperture * signal`, and its error. `aperture` is a mask or weights."""
+        weights = as_real(aperture, "aperture")
+        if weights.shape != self.estimate.shape:
+            raise ValueError(
+                f"The aperture has shape {weights.shape}, "
+                f"but the estimate has shape {self.estimate.shape}."
+            )
+        if not np.isfinite(weights).all():
+            raise ValueError("The aperture holds NaN or infinite weights.")
+        return np.sum(weights * self.estimate).item(), self._source.error_of_sum(weights)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as plain values, ready for JSON."""
+        names = (
+            "method converged detected alpha rule chi2 entropy count missing good good_error "
+            "log_evidence log_evidence_error noise_scale gap seed notes"
+        )
+        return {name: _plain(getattr(self, name)) for name in names.split()} | {
+            "outliers": int(self.outliers.sum()),
+            "choices": {name: _plain(value) for name, value in self.choices.items()},
+            "residuals": self._verdict.sentence,
+            "residuals_look_like_noise": self._verdict.looks_like_noise,
+            "residual_correlation": self._verdict.correlation,
+        }
+
+    def summary(self) -> str:
+        """The fit, every choice made, and whether the residuals look like noise, as text."""
+        return summary_text(self.to_dict())
+
+    def plot(self, title: str = "", figure: Figure | None = None) -> Figure:
+        """Draw the report, on `figure` or on a new one of pyplot's."""
+        from ..report.figure import draw_report
+        from ..report.view import panels
+
+        if figure is None:
+            from matplotlib import pyplot
+
+            figure = pyplot.figure()
+        figure.set_size_inches(15, 9)
+        figure.set_layout_engine("constrained")
+        shown = panels(self.data, self.estimate, self.std(), self.residuals, self.channel_axes)
+        origin = "upper" if self.metadata.axes else "lower"
+        draw_report(figure, shown, self.path, self.to_dict(), origin=origin, title=title)
+        return figure
+
+    def save(
+        self, path: str | PathLike[str], *, overwrite: bool = False, samples: int | None = None
+    ) -> None:
+        """Write a .fits file that `load` reads, or a .tif or .npy file with its error beside it.
+
+        A FITS file holds `samples` samples: by default from 64 for a small signal to 8 for a large.
+        """
+        from .storage import save
+
+        count = self._source.draws if samples is None else samples
+        save(self, Path(path), count, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        return f"<Posterior: {self.method}, shape {self.estimate.shape}, {state}>"
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        ahead = self.residuals.ndim - self.estimate.ndim
+        axes: tuple[int, ...] = ()
+        # Only data on the signal's own grid are known to have neighbours.
+        if ahead >= 0 and self.residuals.shape[ahead:] == self.estimate.shape:
+            axes = tuple(a + ahead for a in range(self.estimate.ndim) if a not in self.channel_axes)
+        return judge(self.residuals, axes, self.good, is_counts=self.choices["noise"] == "poisson")
+
+
+def _plain(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value

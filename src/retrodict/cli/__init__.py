@@ -1,0 +1,38 @@
+"""The `retrodict` command. Heavy modules are imported inside the commands, to keep --help quick."""
+
+from typing import Annotated
+
+import typer
+
+from .deconvolve import deconvolve
+from .demo import demo
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(deconvolve)
+app.command()(demo)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"retrodict {version('retrodict')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _retrodict(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Bayesian inversion, with error bars and nothing to tune."""
+
+
+def main() -> None:
+    app(prog_name="retrodict")

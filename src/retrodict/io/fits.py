@@ -1,0 +1,66 @@
+"""FITS images."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from .metadata import Image, Metadata
+
+# Cards that describe the stored numbers rather than the scene.
+_STORAGE = ("BLANK", "CHECKSUM", "DATASUM", "DATAMIN", "DATAMAX", "EXTNAME", "EXTVER", "INHERIT")
+
+
+def read_fits(path: Path, extension: str | None) -> Image:
+    """The named or numbered extension; by default SCI, or else the first that holds an image."""
+    with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
+        if extension is None:
+            images = [hdu for hdu in hdus if hdu.is_image and hdu.shape]
+            if not images:
+                raise ValueError("it holds no image")
+            hdu = next((image for image in images if image.name == "SCI"), images[0])
+        else:
+            hdu = hdus[int(extension) if extension.isdigit() else extension]
+            if not (hdu.is_image and hdu.shape):
+                raise ValueError(f"extension {extension} holds no image")
+        header = hdu.header.copy()
+        values = np.array(hdu.data)
+        if "BLANK" in header and values.dtype.kind == "u":  # astropy applies it to the others
+            values = np.where(values == header["BLANK"] + header.get("BZERO", 0), np.nan, values)
+        header.strip()
+        if hdu is not hdus[0]:
+            header.extend(hdus[0].header, unique=True)
+        for keyword in _STORAGE:
+            header.remove(keyword, ignore_missing=True, remove_all=True)
+        for card in header.cards:
+            card.verify("silentfix+ignore")
+        return Image(values, metadata_from(header))
+
+
+def write_fits(path: Path, image: Image) -> None:
+    fits.writeto(path, image.values, image_header(image.metadata))
+
+
+def metadata_from(cards: Any) -> Metadata:
+    return Metadata(header=fits.Header(cards).tostring(endcard=False, padding=False))
+
+
+def image_header(metadata: Metadata) -> fits.Header:
+    header = fits.Header.fromstring(metadata.header)
+    for number, size in enumerate(reversed(metadata.spacing), start=1):
+        if size is not None:
+            header[f"CDELT{number}"] = size
+            header[f"CUNIT{number}"] = metadata.spacing_unit.encode("ascii", "replace").decode()
+    return header
+
+
+def per_unit_of(signal: Metadata, exposure: Metadata) -> Metadata:
+    """The signal's FITS metadata, with its unit divided by the exposure's."""
+    header = fits.Header.fromstring(signal.header)
+    below = fits.Header.fromstring(exposure.header).get("BUNIT")
+    above = header.pop("BUNIT", None)
+    if below:
+        header["BUNIT"] = f"{above or 'count'} / ({below})"
+    return metadata_from(header)

@@ -1,0 +1,65 @@
+"""The saved result: a FITS file of named arrays and one JSON record. docs/files.md specifies it."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from ..arrays import Array
+from .fits import image_header
+from .metadata import Metadata
+
+FORMAT_VERSION = 1
+# These lie on the estimate's pixels and have its units.
+_LOCATED = ("ESTIMATE", "ERROR")
+
+
+def write_result(
+    path: Path, arrays: Mapping[str, Array], record: Mapping[str, Any], metadata: Metadata
+) -> None:
+    """The first array is the estimate."""
+    hdus = fits.HDUList()
+    for name, values in arrays.items():
+        stored = np.array([values.real, values.imag]) if np.iscomplexobj(values) else values
+        stored = stored.astype(np.uint8) if stored.dtype == bool else stored
+        header = image_header(metadata) if name in _LOCATED else None
+        hdu = fits.ImageHDU(stored, header, name) if hdus else fits.PrimaryHDU(stored, header)
+        if np.iscomplexobj(values):
+            hdu.header["RDPARTS"] = (True, "last axis is (real, imaginary)")
+        else:
+            hdu.header.remove("RDPARTS", ignore_missing=True)
+        hdus.append(hdu)
+    hdus[0].header["RDFORMAT"] = (FORMAT_VERSION, "retrodict result format")
+    text = json.dumps({**record, "metadata": asdict(metadata)})
+    hdus.append(fits.ImageHDU(np.frombuffer(text.encode("ascii"), np.uint8), name="RECORD"))
+    with warnings.catch_warnings(action="ignore"):  # about cards that the user's own file had
+        hdus.writeto(path, output_verify="silentfix+ignore")
+
+
+def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]:
+    try:
+        with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
+            version = hdus[0].header.get("RDFORMAT")
+            if version == FORMAT_VERSION:
+                record = json.loads(hdus["RECORD"].data.tobytes())
+                arrays = {hdu.name: _values(hdu) for hdu in hdus[1:] if hdu.name != "RECORD"}
+                arrays["ESTIMATE"] = _values(hdus[0])
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        cause = "it is damaged or is not FITS" if path.is_file() else "there is no such file"
+        raise ValueError(f"Cannot load {path}: {cause}.") from error
+    if version is None:
+        raise ValueError(f"{path} is not a result saved by retrodict.")
+    if version != FORMAT_VERSION:
+        raise ValueError(f"{path} has result format {version}: upgrade retrodict to load it.")
+    described = record.pop("metadata")
+    return arrays, record, Metadata(**{**described, "spacing": tuple(described["spacing"])})
+
+
+def _values(hdu: Any) -> Array:
+    values = hdu.data.astype(hdu.data.dtype.newbyteorder("="))
+    return values[0] + 1j * values[1] if hdu.header.get("RDPARTS") else values

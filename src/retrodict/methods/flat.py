@@ -1,0 +1,24 @@
+"""The answer when nothing is detected."""
+
+import numpy as np
+
+from ..inference import Fit, Outcome
+from ..priors import Entropy, GaussianPrior, Prior
+from ..solvers import Problem, at_model
+from .glance import Glance
+
+
+def flat_outcome(glance: Glance, method: str, seed: int, *, positive: bool) -> Outcome:
+    """A flat signal, whose errors are those of the strongest white field that could have hidden."""
+    weight = float(glance.weight.mean())
+    error = float(glance.weight.sum()) ** -0.5
+    # Its evidence against no field is about the sum of lambda² / 4: make that a few nats.
+    variance = float(np.sqrt(12 / np.sum(glance.power**2))) / weight
+    prior: Prior = GaussianPrior(variance, offset=glance.level)
+    alpha = 1.0
+    if positive and glance.level > -3 * error:
+        level = max(glance.level, 0.1 * error)
+        prior, alpha = Entropy(level), level / variance
+    problem = Problem(glance.blur, glance.likelihood, prior, "iterative")
+    fit = Fit(at_model(problem, alpha), seed)
+    return Outcome(fit, method, "detection limit", detected=False, choices={"prior": prior.name})

@@ -1,0 +1,159 @@
+"""A first look at blurred data, by linear filters alone: their level, floor and spectrum."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from ..arrays import Array, cosine_frequencies, cosine_transform
+from ..inference.detection import MARGIN, source_log_odds
+from ..likelihoods import Likelihood, PoissonNoise
+from ..operators import Convolution
+from ..solvers.holes import HoleFiller
+
+
+@dataclass(frozen=True)
+class Floor:
+    #: The lowest level that the data reach, beyond their noise.
+    level: float
+    #: The noise of the smoothed data from which it was read.
+    error: float
+    #: Whether much of the frame lies at that level, as a blank sky does.
+    is_sky: bool
+
+
+class Glance:
+    """Exposures are merged into one `image`, with inverse variances `weight`."""
+
+    def __init__(self, blur: Convolution, likelihood: Likelihood) -> None:
+        self.blur, self.likelihood, self.ndim = blur, likelihood, blur.ndim
+        image, weight = likelihood.observed(), _weights(likelihood)
+        self.power = blur.cosine_power
+        if blur.has_exposures:
+            shares = weight.mean(axis=tuple(range(1, weight.ndim)))
+            self.power = np.tensordot(shares / shares.sum(), self.power, 1).reshape(blur.field)
+            image, weight = (weight * image).sum(axis=0), weight.sum(axis=0)
+            image = np.divide(image, weight, np.zeros_like(image), where=weight > 0)
+        self.image, self.weight = image, weight
+        self.level = float(np.average(image, weights=weight))
+        self._is_even = not np.ptp(weight)
+        self._modes = self._to_modes(weight * (image - self.level))
+
+    @cached_property
+    def psf_widths(self) -> Array:
+        """Along each axis, the deviation in pixels of a Gaussian with the PSF's half-power point."""
+        widths = []
+        for axis, n in enumerate(self.blur.field):
+            line = np.moveaxis(self.power, axis, 0).reshape(n, -1)[:, 0] / self.power.flat[0]
+            first = int(np.argmax(line < 0.5)) or n - 1
+            loss = -np.log(np.clip(line[first], 1e-3, 1))
+            widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))
+        return np.array(widths)
+
+    def smoothed(self, widths: Array) -> tuple[Array, Array]:
+        """The weighted mean under a Gaussian of the given deviations, and its error."""
+        mean = self._from_modes(self._modes * self._gaussian(widths))
+        # A Gaussian's square is a Gaussian, narrower by sqrt 2.
+        energy = float(np.mean(self._gaussian(widths) ** 2))
+        if self._is_even:
+            weight = self.weight.flat[0]
+            return self.level + mean / weight, np.sqrt(np.asarray(energy / weight))
+        slight = 1e-3 * self.weight.mean()
+        total = self.smooth(self.weight, widths).clip(0) + slight
+        squares = self.smooth(self.weight, widths / np.sqrt(2)).clip(0) + slight
+        return self.level + mean / total, np.sqrt(energy * squares) / total
+
+    def smooth(self, values: Array, widths: Array) -> Array:
+        return self._from_modes(self._to_modes(values) * self._gaussian(widths))
+
+    def on_grid(self, values: Array) -> Array:
+        """A map of the frame, extended into the margin."""
+        sides = zip(self.blur.window, self.blur.grid, strict=True)
+        frames = [(0, 0)] * (values.ndim - self.ndim)
+        return np.pad(values, frames + [(part.start, n - part.stop) for part, n in sides], "edge")
+
+    @cached_property
+    def floor(self) -> Floor:
+        mean, error = self.smoothed(np.maximum(self.psf_widths, 1))
+        every = max(1, mean.size // 300_000) | 1
+        seen = self.weight > 0
+        mean, error = mean[seen][::every], np.broadcast_to(error, seen.shape)[seen][::every]
+        typical = float(np.median(error))
+        # Of pure noise, this quantile is the noise's mean.
+        lowest = float(np.quantile(mean + 3.1 * error, 0.001))
+        near = abs(mean - lowest) < 3 * error
+        if near.mean() < 0.5:
+            return Floor(lowest, typical, is_sky=False)
+        sky = float(np.median(mean[near]))
+        return Floor(sky, typical, is_sky=True)
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, float]:
+        """The power of each cosine mode, averaged over frames, and the noise's share of it."""
+        seen = self.weight > 0
+        image = np.where(seen, self.image - self.level, 0)
+        # Edges and holes would leak the strong modes into the weak.
+        taper = reduce(np.multiply, np.ix_(*map(_tukey, self.blur.field))) * np.ones_like(image)
+        if not seen.all():
+            HoleFiller(seen, self.ndim).fill(image)
+            taper *= (2 * self.smooth(seen * 1.0, np.full(self.ndim, 3.0)) - 1).clip(1e-3, 1) ** 2
+        power = self._to_modes(image * taper) ** 2 / np.mean(taper**2)
+        noise = np.average(1 / self.weight[seen], weights=taper[seen] ** 2)
+        return power.reshape(-1, *self.blur.field).mean(axis=0), float(noise)
+
+    def shows_structure(self) -> bool:
+        """Whether a random field or a lone source, of any width, has more evidence than flatness."""
+        from scipy.special import logsumexp
+
+        white = self._to_modes(np.sqrt(self.weight) * (self.image - self.level)) ** 2
+        ladder = [self.psf_widths * step for step in (1, 2, 4, 8, 16)]
+        threshold = MARGIN + np.log(4 * len(ladder))
+        odds = []
+        for widths in ladder:
+            shape = self._gaussian(widths) ** 2
+            for strength in (1, 3, 10):  # in units of the faintest field that could be told
+                gain = shape * strength / np.sqrt(np.sum(shape**2) / 2)
+                odds.append(np.sum(white * gain / (1 + gain) - np.log1p(gain)) / 2)
+                if odds[-1] > threshold:
+                    return True
+            mean, error = self.smoothed(widths)
+            # Mirroring counts a pixel twice near an edge, which the errors must allow for.
+            significance = (mean - self.level) / (error * self._edge_factor(widths))
+            odds.append(source_log_odds(significance[self.weight > 0]))
+        return bool(logsumexp(odds) > threshold)
+
+    def _edge_factor(self, widths: Array) -> Array:
+        lines = []
+        for n, width in zip(self.blur.field, widths, strict=True):
+            overlap = np.exp(-(((np.arange(n) + 0.5) / width) ** 2))
+            lines.append(np.sqrt(1 + overlap + overlap[::-1]))
+        return reduce(np.multiply, np.ix_(*lines))
+
+    def _gaussian(self, widths: Array) -> Array:
+        return gaussian_transfer(cosine_frequencies(self.blur.field), widths)
+
+    def _to_modes(self, values: Array) -> Array:
+        return cosine_transform(np.array(values, float), self.ndim)
+
+    def _from_modes(self, modes: Array) -> Array:
+        return cosine_transform(modes, self.ndim, forward=False)
+
+
+def gaussian_transfer(frequencies: list[Array], widths: Array) -> Array:
+    """The transform of the discrete Gaussian, which is positive at any width."""
+    factors = (np.exp(w**2 * (np.cos(k) - 1)) for k, w in zip(frequencies, widths, strict=True))
+    return reduce(np.multiply, factors)
+
+
+def _weights(likelihood: Likelihood) -> Array:
+    flat = None
+    if isinstance(likelihood, PoissonNoise):
+        # A bin's own count would bias its weight, so take the variance of a flat scene.
+        excess = max(np.sum(likelihood.data - likelihood.background), 1)
+        flat = np.asarray(excess / likelihood.exposure.sum())
+    return likelihood.expected_weight(flat)
+
+
+def _tukey(length: int) -> Array:
+    distance = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(distance / max(min(length / 6, 16), 0.5), 1)) ** 2

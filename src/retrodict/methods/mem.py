@@ -1,0 +1,169 @@
+"""Maximum entropy, with the correlation kernel, the floor and alpha chosen by the data."""
+
+from dataclasses import dataclass, replace
+from math import exp, log
+
+import numpy as np
+
+from ..arrays import Array, half_spectrum_frequencies
+from ..inference import AlphaPath, Fit, Outcome, infer
+from ..inference.search import Walk
+from ..likelihoods import Likelihood, PoissonNoise
+from ..operators import Convolution
+from ..priors import Entropy, SignedEntropy
+from ..solvers import Problem, Solution, at_model, default_tolerance, solve
+from .flat import flat_outcome
+from .glance import Glance, gaussian_transfer
+from .options import Options
+from .patches import Patches, representative
+from .risk import RestorationRisk
+
+# Kernel widths to try, in units of the PSF's.
+_WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
+# Iterations that one fit may take during the search. Slower ones are far too loosely regularised.
+_SEARCH_EFFORT = 400
+# The model is smoothed over this many times the resolution.
+_MODEL_SCALE = 2.0
+# The prior's variance is at least this many times the noise's, on the scales that the model took
+# from the data. Any tighter, and the error bars would leave out the model's own noise.
+_LEAST_GAIN = 4.0
+# The model of blank sky, in units of the smoothed data's noise.
+_BLANK = 0.01
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    positive: bool
+    offset: float
+    width: float  # in units of the PSF's
+
+
+@dataclass(frozen=True)
+class _Trial:
+    recipe: _Recipe
+    alpha: float
+    risk: float
+    path: AlphaPath
+    solution: Solution
+
+
+def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
+    whole = Glance(blur, likelihood)
+    recipes = _starting_recipes(whole, options)
+    if options.model is None and isinstance(options.alpha, str) and not whole.shows_structure():
+        return flat_outcome(whole, "mem", options.seed, positive=recipes[0].positive)
+
+    patches = representative(whole)
+    unit = float(np.exp(np.log(whole.psf_widths).mean()))
+    widths = _WIDTHS if options.width is None else (options.width / unit,)
+    best = _search(patches, recipes, widths, whole.psf_widths, options)
+
+    options.progress("Solving")
+    recipe = best.recipe
+    problem = _problem(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
+    if options.alpha == "auto":
+        start = None if patches.places else best.solution
+        fit = Fit(solve(problem, best.alpha, start), options.seed)
+        outcome = Outcome(fit, "mem", "restoration risk", best.path)
+    else:
+        outcome = infer(problem, options.alpha, options.seed, guess=best.alpha)
+    choices = {"prior": problem.prior.name, "width": recipe.width * unit, "offset": recipe.offset}
+    return replace(outcome, choices={**choices, "patches": len(patches.places)})
+
+
+def _starting_recipes(glance: Glance, options: Options) -> list[_Recipe]:
+    """Entropy does most for a signal that lies near its floor, so try the floor that the data show."""
+    floor, is_counts = glance.floor, isinstance(glance.likelihood, PoissonNoise)
+    is_negative = floor.level < -(0.5 if floor.is_sky else 2) * floor.error and not is_counts
+    positive = options.positive
+    if positive is None:
+        positive = floor.is_sky or not is_negative
+    if options.model is not None:
+        return [_Recipe(positive, 0.0, 0.0)]
+    if not positive:
+        return [_Recipe(False, float(np.median(glance.image[glance.weight > 0])), 0.0)]
+    # A floor that is too high would add flux, while one a little too low costs nothing.
+    lowered = floor.level - 0.5 * floor.error
+    if is_negative and options.positive is None:
+        return [_Recipe(True, lowered, 0.0)]
+    is_raised = lowered > max(2 * floor.error, 0.1 * glance.level)
+    offsets = [0.0] if not is_raised else [lowered] if floor.is_sky else [0.0, lowered]
+    return [_Recipe(True, offset, 0.0) for offset in offsets]
+
+
+def _search(
+    patches: Patches,
+    recipes: list[_Recipe],
+    widths: tuple[float, ...],
+    psf_widths: Array,
+    options: Options,
+) -> _Trial:
+    """Settle the floor at the narrowest kernel, then widen the kernel while the risk falls."""
+    risk = RestorationRisk(patches)
+    model = None if options.model is None else patches.pick(options.model)
+
+    def attempt(recipe: _Recipe, near: _Trial | None) -> _Trial:
+        options.progress("Choosing the kernel and alpha")
+        problem = _problem(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
+        slack = 4e-4 * problem.likelihood.count / default_tolerance(problem)
+        walk = Walk(problem, risk, options.seed, slack=slack)
+        top = log(_stiffest_alpha(patches.glance, problem))
+        if not isinstance(options.alpha, str):
+            stop = walk.at(log(options.alpha))
+        elif near is None:
+            stop = walk.step_to_minimum(top - 3, top)
+        else:
+            # A wider kernel takes over some of alpha's work.
+            guess = log(near.alpha) - 0.7 * (recipe.width > near.recipe.width)
+            stop = walk.at(min(guess, top))
+            if stop.solution.converged:
+                stop = walk.step_to_minimum(guess, top)
+        place, least = walk.vertex(stop)
+        least = least if stop.solution.converged else np.inf
+        return _Trial(recipe, exp(place), least, walk.path(), stop.solution)
+
+    best = None
+    for recipe in recipes:
+        trial = attempt(replace(recipe, width=widths[0]), best)
+        best = trial if best is None or trial.risk < best.risk else best
+    assert best is not None
+    for width in widths[1:]:
+        trial = attempt(replace(best.recipe, width=width), best)
+        if not trial.risk < best.risk:
+            break
+        best = trial
+    return best
+
+
+def _problem(
+    glance: Glance, recipe: _Recipe, psf_widths: Array, model: Array | None, effort: int
+) -> Problem:
+    blur, basis = glance.blur, None
+    if recipe.width:
+        frequencies = half_spectrum_frequencies(blur.grid)
+        kernel = gaussian_transfer(frequencies, recipe.width * psf_widths)
+        basis = blur.input_filter(kernel, keeps_sign=True)
+    if model is None:
+        model = _model(glance, recipe, psf_widths * np.hypot(1, recipe.width))
+    prior = Entropy if recipe.positive else SignedEntropy
+    model = glance.on_grid(model) if model.ndim else model
+    return Problem(blur, glance.likelihood, prior(model, basis, recipe.offset), "iterative", effort)
+
+
+def _model(glance: Glance, recipe: _Recipe, resolution: Array) -> Array:
+    """The data's broad shape. A mean of logarithms keeps a star from raising the sky round it."""
+    mean, error = glance.smoothed(resolution)
+    mean -= recipe.offset
+    if not recipe.positive:
+        return np.exp(glance.smooth(np.log(np.hypot(mean, error)), _MODEL_SCALE * resolution)) / 2
+    # Noise alone is shrunk towards the floor: a model that followed it would add flux.
+    lifted = np.maximum(mean * np.clip(mean / (3 * error), 0, 1), _BLANK * error)
+    return np.exp(glance.smooth(np.log(lifted), _MODEL_SCALE * resolution))
+
+
+def _stiffest_alpha(glance: Glance, problem: Problem) -> float:
+    model = at_model(problem, 1.0)
+    variance = problem.prior.metric(model.hidden)[glance.blur.frame]
+    weight = glance.likelihood.expected_weight(model.prediction)
+    weight = weight.sum(axis=0) if glance.blur.has_exposures else weight
+    return float(np.average(variance * weight, weights=variance)) / _LEAST_GAIN

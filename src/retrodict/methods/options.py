@@ -1,0 +1,30 @@
+"""What a user may fix instead of leaving it to the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..arrays import Array
+from ..solvers import MAX_ITERATIONS
+
+#: Told, in a few words, of each stage as it starts.
+Progress = Callable[[str], None]
+
+
+def quietly(stage: str) -> None:
+    """Progress that goes nowhere."""
+
+
+@dataclass(frozen=True)
+class Options:
+    alpha: float | str = "auto"
+    #: MEM: the correlation kernel's standard deviation in pixels.
+    width: float | None = None
+    #: MEM: whether the signal has a floor, or takes either sign.
+    positive: bool | None = None
+    #: MEM: the model, in the signal's units.
+    model: Array | None = None
+    #: Wiener: the signal's power, from the frequency in cycles a pixel.
+    spectrum: Callable[[Array], Array] | None = None
+    max_iterations: int = MAX_ITERATIONS
+    seed: int = 0
+    progress: Progress = quietly

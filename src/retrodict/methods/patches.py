@@ -1,0 +1,65 @@
+"""A few patches that stand for large data while a method makes its choices."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from ..arrays import Array
+from ..likelihoods import Likelihood
+from ..operators import Convolution
+from .glance import Glance
+
+_BUDGET = 100_000  # pixels
+_SIDE = {1: 16_384, 2: 128, 3: 40}
+
+
+@dataclass(frozen=True)
+class Patches:
+    glance: Glance
+    #: How much of the whole each patch stands for, shaped to broadcast against the patches.
+    weights: Array
+    #: Where each lies in the whole; empty if the whole is small enough to stand for itself.
+    places: tuple[tuple[slice, ...], ...] = ()
+
+    def pick(self, values: Array) -> Array:
+        if not (self.places and values.ndim):
+            return values
+        return np.stack([values[..., *place] for place in self.places], -1 - len(self.places[0]))
+
+
+def representative(whole: Glance) -> Patches:
+    """Patches drawn with a preference for busy places, and weighted to undo it."""
+    field = whole.blur.field
+    reach = np.maximum(_SIDE[whole.ndim], 12 * whole.psf_widths).astype(int)
+    side = tuple(np.minimum(reach, field).tolist())
+    count = max(2, _BUDGET // prod(side))
+    if prod(field) <= 1.5 * count * prod(side):
+        return Patches(whole, np.ones(()))
+
+    starts = [
+        np.linspace(0, n - s, -(-n // s)).astype(int) for n, s in zip(field, side, strict=True)
+    ]
+    tiles = [tuple(map(slice, corner, np.add(corner, side))) for corner in product(*starts)]
+    activity = np.array([_activity(whole.image[tile], whole.weight[tile]) for tile in tiles])
+    chance = (activity > 0) * (0.7 * activity / activity.sum() + 0.3 / len(tiles))
+    order = np.argsort(activity, kind="stable")
+    quantiles = (np.arange(count) + 0.5) / count * chance.sum()
+    drawn = order[np.searchsorted(np.cumsum(chance[order]), quantiles)]
+    drawn[-1] = order[-1] if activity[order[-1]] > 2 * activity[drawn[-1]] else drawn[-1]
+    chosen, repeats = np.unique(drawn, return_counts=True)
+    weights = (repeats / chance[chosen]).reshape(-1, *[1] * whole.ndim)
+
+    patches = Patches(whole, weights / weights.mean(), tuple(tiles[i] for i in chosen))
+    likelihood: Likelihood = whole.likelihood.select(patches.pick)
+    blur: Convolution = whole.blur.for_patches(len(chosen), side)
+    return Patches(Glance(blur, likelihood), patches.weights, patches.places)
+
+
+def _activity(image: Array, weight: Array) -> float:
+    """The scatter of a tile, or zero if it is mostly missing."""
+    seen = weight > 0
+    return (
+        float(image[seen].std() + np.mean(weight[seen]) ** -0.5) * seen.mean() if seen.any() else 0
+    )

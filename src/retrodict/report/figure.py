@@ -1,0 +1,100 @@
+"""The one-page report: data, estimate, error, residuals, the alpha curve and the summary."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import AsinhNorm, Normalize
+from matplotlib.figure import Figure
+
+from ..arrays import Array
+from ..inference import AlphaPath
+from .summary import summary_text
+
+_CRITERIA = {"classic": "-2 alpha S - G", "historic": "chi2 - n", "risk": "chi2 + 2G"}
+
+
+def draw_report(
+    figure: Figure,
+    panels: Mapping[str, Array],
+    path: AlphaPath | None,
+    record: Mapping[str, Any],
+    *,
+    origin: str,
+    title: str,
+) -> None:
+    """`panels` are the data, estimate, error and residuals: lines, images, or RGB images."""
+    grid = figure.subplots(2, 3)
+    names = list(panels)
+    data, estimate, error, residuals = panels.values()
+    shared = _stretch(estimate) if data.shape == estimate.shape else _stretch(data)
+    _show(grid[0, 0], data, names[0], shared, origin)
+    _show(grid[0, 1], estimate, names[1], _stretch(estimate), origin)
+    if estimate.ndim == 1:
+        places = np.arange(len(estimate))
+        grid[0, 1].fill_between(places, estimate - error, estimate + error, alpha=0.3, linewidth=0)
+    _show(grid[0, 2], _grey(error), names[2], _stretch(error), origin, "viridis")
+    _show(grid[1, 0], _grey(residuals), names[3], Normalize(-4, 4), origin, "RdBu_r")
+    _alpha_curve(grid[1, 1], path, record)
+
+    lines = summary_text(record).splitlines()
+    text = "\n".join(textwrap.fill(line, 58, drop_whitespace=True) for line in lines)
+    grid[1, 2].axis("off")
+    grid[1, 2].text(
+        0, 1, text, va="top", family="monospace", size=9, parse_math=False, in_layout=False
+    )
+    if title:
+        figure.suptitle(title, parse_math=False)
+
+
+def _grey(values: Array) -> Array:
+    return values[..., 1] if values.ndim == 3 else values
+
+
+def _stretch(values: Array) -> Normalize:
+    """Linear for a photograph; arcsinh where a few bright pixels would leave the rest black."""
+    low, middle, bright, high = np.nanquantile(values, [0.001, 0.5, 0.9, 0.9999])
+    if bright > low and high - low > 6 * (bright - low):
+        return AsinhNorm(max(bright - middle, (high - low) / 1000), low, high)
+    return Normalize(low, high if high > low else low + (abs(low) or 1))
+
+
+def _show(
+    axes: Axes, values: Array, name: str, norm: Normalize, origin: Any, colours: str = "magma"
+) -> None:
+    axes.set_title(name)
+    if values.ndim == 1:
+        axes.plot(values, linewidth=0.9)
+    elif values.ndim == 3:
+        axes.imshow(
+            np.ma.filled(norm(values.ravel()), 0).clip(0, 1).reshape(values.shape), origin=origin
+        )
+    else:
+        palette = colormaps[colours].with_extremes(bad="0.6")
+        image = axes.imshow(values, norm=norm, cmap=palette, origin=origin)
+        ticks = norm.inverse(np.linspace(0, 1, 5))
+        axes.figure.colorbar(
+            image, ax=axes, shrink=0.8, ticks=ticks, format="%.3g"
+        ).minorticks_off()
+
+
+def _alpha_curve(axes: Axes, path: AlphaPath | None, record: Mapping[str, Any]) -> None:
+    axes.set_title("Choice of alpha")
+    if path is None or len(path.alpha) < 2:
+        axes.axis("off")
+        reason = (
+            "the spectrum sets the prior's strength"
+            if "spectrum" in record["choices"]
+            else record["rule"]
+        )
+        axes.text(0.5, 0.5, f"No search for alpha:\n{reason}", ha="center", va="center")
+        return
+    axes.semilogx(path.alpha, path.criterion, "o-")
+    axes.axvline(np.ravel(record["alpha"])[0], color="black", linestyle="--", label="chosen")
+    if record["rule"] in ("classic", "historic"):
+        axes.set_yscale("symlog")
+    axes.set(xlabel="alpha", ylabel=_CRITERIA.get(record["rule"], record["rule"]))
+    axes.legend()

@@ -1,0 +1,155 @@
+"""Deconvolving images, volumes and spectra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, get_args
+
+import numpy as np
+
+from ..arrays import Array, map_on_cores
+from ..inference import Outcome
+from ..inference.infer import check_alpha
+from ..methods import METHODS, Options
+from ..operators import Convolution
+from ..operators.convolution import Boundary
+from .exposure import Exposure, Noise, Screened, choose_noise, screen
+from .layout import Layout, as_exposures, find_layout, per_exposure
+from .psf import padded_alike, prepare_psf
+
+# Pixels beyond the PSF's reach, so that a prior's correlations do not join opposite edges.
+_MARGIN = 4
+
+
+@dataclass(frozen=True)
+class Deconvolution:
+    """One outcome for each channel. Complex data have two, the real part's first."""
+
+    layout: Layout
+    data: Array
+    outcomes: Sequence[Outcome]
+    missing: Array
+    outliers: Array
+    is_complex: bool
+    notes: tuple[str, ...]
+
+
+def deconvolve(
+    data: Any,
+    psf: Any,
+    *,
+    method: str,
+    noise: Noise,
+    boundary: Boundary,
+    channel_axis: int | Sequence[int] | None,
+    outliers: bool,
+    fit_scale: bool,
+    options: Options,
+    maps: dict[str, Any],
+) -> Deconvolution:
+    """`maps` holds sigma, mask, background, exposure and model, each None if not given."""
+    method = "mem" if method == "auto" else method
+    _check(method, noise, options, maps)
+    images, psfs, is_listed = as_exposures(data, psf)
+    layout = find_layout(images[0].shape, psfs[0].shape, channel_axis)
+    is_complex = np.iscomplexobj(images[0])
+    if is_complex:
+        if noise == "poisson" or options.positive:
+            raise ValueError("Complex data can be neither counts nor positive.")
+        noise, options = "gaussian", replace(options, positive=False)
+
+    def by_exposure_and_channel(name: str, default: float | None) -> list[list[Any]]:
+        given = default if maps[name] is None else maps[name]
+        values = per_exposure(given, len(images), layout.shape, name) if is_listed else [given]
+        count = prod(layout.channels)
+        return [[None] * count if v is None else layout.split_map(v, name) for v in values]
+
+    defaults = {"sigma": None, "mask": 0, "background": 0, "exposure": 1}
+    extras = [by_exposure_and_channel(name, default) for name, default in defaults.items()]
+    raw_psfs = [layout.split_psf(one) for one in psfs]
+    channels = []
+    for channel, planes in enumerate(zip(*map(layout.split, images), strict=True)):
+        for part in (np.real, np.imag)[: 1 + is_complex]:
+            channels.append([
+                Exposure(
+                    np.where(np.isfinite(plane), part(plane), np.nan),
+                    raw_psfs[i][channel],
+                    *(extra[i][channel] for extra in extras),
+                )
+                for i, plane in enumerate(planes)
+            ])  # fmt: skip
+    options.progress("Measuring the noise")
+    noise = choose_noise([one for exposures in channels for one in exposures], noise)
+
+    notes: list[str] = []
+    blurs: dict[tuple[int, ...], Convolution] = {}
+    for exposures in channels:
+        if (key := _psf_key(exposures)) not in blurs:
+            blurs[key] = _blur(exposures, boundary, noise, notes)
+    models = None if maps["model"] is None else layout.split_map(maps["model"], "model")
+
+    def fit(index: int) -> tuple[Outcome, Screened]:
+        blur = blurs[_psf_key(channels[index])]
+        exposures = [replace(e, psf=p) for e, p in zip(channels[index], blur.psfs, strict=True)]
+        screened = screen(exposures, noise, find_bad=outliers, fit_scale=fit_scale)
+        model = None if models is None else models[index // (1 + is_complex)]
+        outcome = METHODS[method](blur, screened.likelihood, replace(options, model=model))
+        return replace(
+            outcome,
+            noise_scale=screened.noise_scale,
+            choices={"noise": noise, "boundary": boundary, **outcome.choices},
+            notes=screened.notes + outcome.notes,
+        ), screened
+
+    outcomes, screened = zip(*map_on_cores(fit, len(channels), prod(layout.field)), strict=True)
+    whole = images[0] if len(images) == 1 else np.stack(images)
+
+    def gathered(masks: list[Array]) -> Array:
+        """A complex datum is marked if either of its parts is."""
+        return layout.join(
+            [a | b for a, b in zip(masks[::2], masks[1::2], strict=True)] if is_complex else masks
+        )
+
+    missing, bad = (
+        gathered([getattr(s, name) for s in screened]) for name in ("missing", "outliers")
+    )
+    return Deconvolution(layout, whole, outcomes, missing, bad, is_complex, tuple(notes))
+
+
+def _check(method: str, noise: Noise, options: Options, maps: dict[str, Any]) -> None:
+    if method not in METHODS:
+        raise ValueError(f"The method must be one of auto, {', '.join(METHODS)}; not {method!r}.")
+    if noise not in get_args(Noise):
+        raise ValueError(f"The noise must be one of {', '.join(get_args(Noise))}; not {noise!r}.")
+    check_alpha(options.alpha)
+    if options.width is not None and not 0 <= options.width < np.inf:
+        raise ValueError(f"The width must be zero or more pixels, not {options.width}.")
+    if options.seed < 0:
+        raise ValueError(f"The seed must be zero or more, not {options.seed}.")
+    foreign = {
+        "mem": {"spectrum": options.spectrum},
+        "wiener": {"width": options.width, "positive": options.positive, "model": maps["model"]},
+    }
+    for name, value in foreign[method].items():
+        if value is not None:
+            raise ValueError(f"The {method} method has no use for the {name} option.")
+    if maps["sigma"] is not None and np.isscalar(maps["sigma"]) and not maps["sigma"] > 0:
+        raise ValueError(f"Sigma must be positive, not {maps['sigma']}.")
+
+
+def _psf_key(exposures: Sequence[Exposure]) -> tuple[int, ...]:
+    return tuple(id(one.psf) for one in exposures)
+
+
+def _blur(
+    exposures: Sequence[Exposure], boundary: Boundary, noise: Noise, notes: list[str]
+) -> Convolution:
+    field, psfs = exposures[0].data.shape, []
+    for one in exposures:
+        psf, remarks = prepare_psf(
+            one.psf, field, is_open=boundary == "open", for_counts=noise == "poisson"
+        )
+        psfs.append(psf)
+        notes.extend(remarks)
+    first, *others = (Convolution(psf, field, boundary, _MARGIN) for psf in padded_alike(psfs))
+    return first.with_exposures(others) if others else first
