@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import ConvergenceWarning, Posterior, deconvolve, infer, load
+    from .api import ConvergenceWarning, Posterior, load
+    from .api.deconvolve import deconvolve
+    from .api.infer import infer
     from .likelihoods import GaussianNoise, PoissonNoise
     from .operators import (
         Convolution,

@@ -19,7 +19,7 @@ _THREADED_SIZE = 150_000
 def as_numbers(values: ArrayLike, name: str) -> Array:
     """A native float64 or complex128 copy, with NaN where a masked array is masked."""
     try:
-        array = np.ma.asarray(values)
+        array: Any = np.ma.asarray(values)
     except ValueError:
         raise ValueError(f"The {name} must be a rectangular array of numbers.") from None
     if array.dtype.kind not in "biufc":

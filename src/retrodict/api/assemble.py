@@ -29,7 +29,7 @@ def assemble(
     *,
     is_paired: bool = False,
 ) -> Posterior:
-    source = LiveSource([outcome.fit for outcome in outcomes], layout, is_paired=is_paired)
+    source = LiveSource(outcomes, layout, is_paired=is_paired)
     solutions = [outcome.fit.solution for outcome in outcomes]
     converged, gap = all(s.converged for s in solutions), sum(s.gap for s in solutions)
     if not converged:

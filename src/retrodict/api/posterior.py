@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -73,10 +73,9 @@ class Posterior:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "choices", MappingProxyType(dict(self.choices)))
-        for holder in filter(None, (self, self.path)):
-            for member in fields(holder):
-                if isinstance(value := getattr(holder, member.name), np.ndarray):
-                    value.flags.writeable = False
+        for value in [*vars(self).values(), *(vars(self.path).values() if self.path else ())]:
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
     @property
     def good(self) -> float:
@@ -159,7 +158,7 @@ class Posterior:
     ) -> None:
         """Write a .fits file that `load` reads, or a .tif or .npy file with its error beside it.
 
-        A FITS file holds `samples` samples: by default from 64 for a small signal to 8 for a large.
+        A FITS file holds `samples` samples: by default from 200 for a small signal to 8 for a large.
         """
         from .storage import save
 

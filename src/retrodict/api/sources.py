@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Array
-from ..inference import Fit, Uncertainty
+from ..inference import Outcome, Uncertainty
 from ..operators import Parts
 from ..solvers import Traces
 from ..tasks.layout import Layout
@@ -28,11 +28,14 @@ class Source(Protocol):
 
 
 class LiveSource:
-    """Independent fits: one a channel, or with `is_paired` one for each part of a complex channel."""
+    """Independent fits: one a channel or, if `is_paired`, one for each part of a complex one."""
 
-    def __init__(self, fits: Sequence[Fit], layout: Layout, *, is_paired: bool = False) -> None:
-        self._fits, self._layout, self._is_paired = fits, layout, is_paired
-        self._uncertainties = [Uncertainty(fit) for fit in fits]
+    def __init__(
+        self, outcomes: Sequence[Outcome], layout: Layout, *, is_paired: bool = False
+    ) -> None:
+        self._fits = [outcome.fit for outcome in outcomes]
+        self._layout, self._is_paired = layout, is_paired
+        self._uncertainties = [Uncertainty(outcome) for outcome in outcomes]
         self.draws = self._uncertainties[0].draws
 
     @cached_property

@@ -11,7 +11,7 @@ from ..solvers import Problem, Solution, at_model, solve
 from .detection import MARGIN, source_log_odds
 from .fit import Fit
 from .outcome import AlphaPath, Outcome
-from .search import Criterion, Stop, Walk
+from .search import Criterion, Score, Stop, Walk
 
 RULES = ("classic", "historic", "risk")
 #: Errors that are right to this factor are kept, however many data could refute them.
@@ -71,7 +71,7 @@ def _with_errors_as_given(
         stop, path = _follow(problem, rule, seed, top, guess, free_scale=False)
         assert stop is not None
     fit = Fit(stop.solution, seed)
-    if guess is None and (notes or stop.good < 1) and not _is_detected(fit, top):
+    if guess is None and not _is_detected(fit, top):
         silent = Fit(at_model(problem, stop.solution.alpha), seed)
         return Outcome(silent, name, rule, path, detected=False)
     return Outcome(fit, name, rule, path, notes=tuple(notes))
@@ -93,14 +93,14 @@ def _follow(
 
 
 def _criterion(rule: str, free_scale: bool) -> Criterion:
-    def criterion(fit: Fit) -> tuple[float, float]:
+    def criterion(fit: Fit) -> Score:
         solution, good, count = fit.solution, fit.good.value, fit.problem.likelihood.count
         variance = _noise_variance(fit) if free_scale else 1
         if rule == "risk":
-            return variance / fit.freedom if free_scale else solution.chi2 + 2 * good, good
+            return Score(variance / fit.freedom if free_scale else solution.chi2 + 2 * good, good)
         if rule == "classic":
-            return -2 * solution.alpha * solution.entropy / variance - good, good
-        return solution.chi2 - count, good
+            return Score(-2 * solution.alpha * solution.entropy / variance - good, good)
+        return Score(solution.chi2 - count, good)
 
     return criterion
 
@@ -115,8 +115,8 @@ def _fitted_scale(problem: Problem, alpha: float | str, seed: int) -> tuple[floa
     if not isinstance(alpha, str):
         wanted = alpha
 
-        def mismatch(fit: Fit) -> tuple[float, float]:
-            return log(fit.solution.alpha / wanted / _noise_variance(fit)), fit.good.value
+        def mismatch(fit: Fit) -> Score:
+            return Score(log(fit.solution.alpha / wanted / _noise_variance(fit)), fit.good.value)
 
         start = at_model(problem, exp(top))
         first = log(wanted * _noise_variance(Fit(start, seed)))
@@ -128,7 +128,9 @@ def _fitted_scale(problem: Problem, alpha: float | str, seed: int) -> tuple[floa
         stop, _ = _follow(problem, "risk", seed, top, None, free_scale=True)
         assert stop is not None
     variance = _noise_variance(Fit(stop.solution, seed))
-    return sqrt(variance), stop.solution.alpha / variance if stop.good >= 1 else None
+    return sqrt(variance), stop.solution.alpha / variance if _is_clear(
+        stop.solution, stop.good, variance
+    ) else None
 
 
 def _noise_variance(fit: Fit) -> float:
@@ -160,8 +162,17 @@ def _stiffest(problem: Problem) -> float:
     return log(top or 1.0)
 
 
+def _is_clear(solution: Solution, good: float, variance: float = 1) -> bool:
+    """Whether chi² fell by more than noise could give. Laplace's evidence may not show it, being
+    too low where alpha m < 1."""
+    fall = (at_model(solution.problem, solution.alpha).chi2 - solution.chi2) / variance
+    return fall > 2 * good + 8 * sqrt(good + 2)
+
+
 def _is_detected(fit: Fit, top: float) -> bool:
     """Whether this prior, or one lone element, has more evidence than the model."""
+    if _is_clear(fit.solution, fit.good.value):
+        return True
     model = at_model(fit.problem, exp(top))
     own = fit.problem.likelihood.log_normalisation() - model.chi2 / 2
     return fit.log_evidence.value > own + MARGIN or _lone_element_odds(model) > MARGIN

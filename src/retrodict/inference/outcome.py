@@ -33,3 +33,5 @@ class Outcome:
     detected: bool = True
     choices: Choices = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    #: A floor under each hidden element's prior variance, for the error bars alone.
+    least_variance: float = 0.0

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import exp, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,16 @@ from ..solvers import Problem, Solution, default_tolerance, solve
 from .fit import Fit
 from .outcome import AlphaPath
 
-#: Gives a fit's criterion, and the G that it found on the way.
-Criterion = Callable[[Fit], tuple[float, float]]
+
+class Score(NamedTuple):
+    value: float
+    #: G, which every criterion finds on its way.
+    good: float
+    #: A fall in `value` smaller than this does not earn a smaller alpha.
+    indifference: float = 0.0
+
+
+Criterion = Callable[[Fit], Score]
 
 _STRIDE = log(3)
 _MOST_STRIDES = 45
@@ -22,6 +31,7 @@ class Stop:
     solution: Solution
     criterion: float
     good: float
+    indifference: float
 
     @property
     def place(self) -> float:
@@ -90,7 +100,8 @@ class Walk:
         for stride in (-_STRIDE, _STRIDE):
             while best.place + stride <= top + 1e-6 and len(self._stops) < _MOST_STRIDES:
                 stop = self.at(best.place + stride)
-                if not (stop.solution.converged and stop.criterion < best.criterion):
+                price = best.indifference if stride < 0 else -stop.indifference
+                if not (stop.solution.converged and stop.criterion + price < best.criterion):
                     break
                 best = stop
             if best is not origin:
@@ -101,9 +112,11 @@ class Walk:
         """ln alpha and the criterion at the bottom of the parabola through `best`'s neighbours."""
         sides = [self._stops.get(round(best.place + s, 9)) for s in (-_STRIDE, _STRIDE)]
         values = [side.criterion for side in sides if side and side.solution.converged]
-        if len(values) < 2 or min(values) <= best.criterion:
+        if len(values) < 2:
             return best.place, best.criterion
         slope, bend = (values[1] - values[0]) / 2, sum(values) - 2 * best.criterion
+        if abs(slope) >= bend:
+            return best.place, best.criterion
         return best.place - _STRIDE * slope / bend, best.criterion - slope**2 / (2 * bend)
 
     def polish(self, best: Stop, top: float) -> Stop:

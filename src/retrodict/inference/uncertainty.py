@@ -8,29 +8,48 @@ import numpy as np
 
 from ..arrays import Array, dot, map_on_cores
 from ..likelihoods import GaussianNoise
-from ..solvers import solve
-from .fit import Fit
+from ..operators import Convolution
+from ..solvers import System, solve
+from .outcome import Outcome
 
 # A log-normal wider than this, as deviation over mean, is all spikes and slow to fit.
 _WIDEST = 3.0
+_FEW_DRAWS = 32
 
 
 def draws_for(size: int) -> int:
     """How many samples an error map rests on, and a saved result holds, for a signal's size."""
-    return int(np.clip(2**23 // size, 8, 64 if size <= 2**15 else 32))
+    return int(max(np.clip(2**23 // size, 8, _FEW_DRAWS), min(2**20 // size, 200)))
+
+
+def _pooled(share: Array, ndim: int, draws: int) -> Array:
+    """The neighbourhood's mean, except where a pixel's own value is significantly different."""
+    from scipy.ndimage import uniform_filter
+
+    mean = uniform_filter(share, 5, axes=range(-ndim, 0)).clip(1e-300, 1)
+    scatter = np.sqrt(2 / draws) * np.minimum(mean, 1.1 - mean)
+    return np.where(abs(share - mean) < 3 * scatter, mean, share)
 
 
 class Uncertainty:
     """Of the whole signal offset + L h, margin included, in the problem's real form."""
 
-    def __init__(self, fit: Fit) -> None:
-        self._fit, self._basis = fit, fit.problem.basis
+    def __init__(self, outcome: Outcome) -> None:
+        self._fit, self._least_variance = outcome.fit, outcome.least_variance
+        self._basis = outcome.fit.problem.basis
         self.draws = draws_for(prod(self._basis.output_shape))
         self._deviations: dict[int, Array] = {}
 
     @cached_property
+    def _system(self) -> System:
+        fit, system = self._fit, self._fit.system
+        if system.variance.min() >= self._least_variance:
+            return system
+        return fit.problem.system(system.root_weight, system.variance.clip(self._least_variance))
+
+    @cached_property
     def variance(self) -> Array:
-        system = self._fit.system
+        system = self._system
         if (exact := system.posterior_variance(self._basis)) is not None:
             return exact
         # A prior draw is the sum of two independent parts: what the data would leave, and what they
@@ -39,10 +58,20 @@ class Uncertainty:
         for index, deviation in enumerate(map_on_cores(self._deviation, self.draws, left.size)):
             left += self._basis.apply(deviation) ** 2
             removed += self._basis.apply(self._prior_draw(index)[0] - deviation) ** 2
-        return self._basis.spread(system.variance) * left / np.maximum(left + removed, 1e-300)
+        total = self._basis.spread(system.variance)
+        # The smaller part is the better measured.
+        sampled = left / np.maximum(left + removed, 1e-300)
+        trust = (1 - sampled) ** 2 / (sampled**2 + (1 - sampled) ** 2)
+        scale = 1 / np.maximum(self.draws * total, 1e-300)
+        share = np.clip(trust * left * scale + (1 - trust) * (1 - removed * scale), 0, 1)
+        share = np.where(share > 0, share, sampled)
+        blur = self._fit.problem.forward
+        if isinstance(blur, Convolution) and self.draws <= _FEW_DRAWS:
+            share = _pooled(share, blur.ndim, self.draws)
+        return total * share
 
     def variance_of_sum(self, weights: Array) -> float:
-        system = self._fit.system
+        system = self._system
         pulled = self._basis.adjoint(weights)
         residual = b = system.to_data(system.variance * pulled)
         x, variance = np.zeros_like(b), dot(pulled, system.variance * pulled)
@@ -58,7 +87,7 @@ class Uncertainty:
 
     def samples(self, count: int) -> Iterator[Array]:
         """Always the same sequence, for one seed."""
-        return map_on_cores(self._sample, count, self._fit.system.variance.size)
+        return map_on_cores(self._sample, count, self._system.variance.size)
 
     def _sample(self, index: int) -> Array:
         fit = self._fit
@@ -68,7 +97,7 @@ class Uncertainty:
         return fit.problem.signal(hidden)
 
     def _prior_draw(self, index: int) -> tuple[Array, np.random.Generator]:
-        variance = self._fit.system.variance
+        variance = self._system.variance
         rng = np.random.default_rng([self._fit.seed, index, 1])
         return np.sqrt(variance) * rng.standard_normal(variance.shape), rng
 
@@ -76,7 +105,7 @@ class Uncertainty:
         """A draw of h minus its optimum: a prior draw, less what noisy data would recover of it."""
         if index in self._deviations:
             return self._deviations[index]
-        system = self._fit.system
+        system = self._system
         draw, rng = self._prior_draw(index)
         seen = system.to_data(draw)
         noise = rng.standard_normal(seen.shape) * (system.root_weight > 0)
@@ -93,7 +122,7 @@ class Uncertainty:
         and that field is the model of a fit to the data which the Gaussian sample predicts.
         """
         fit, problem = self._fit, self._fit.problem
-        h, system = fit.solution.hidden, fit.system
+        h, system = fit.solution.hidden, self._system
         # Log-normal for elements of slight weight, as the prior's variance would have them.
         ratio = np.sqrt(system.variance) / h
         width = np.sqrt(np.log1p(np.minimum(ratio, _WIDEST) ** 2))

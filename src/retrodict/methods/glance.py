@@ -10,6 +10,7 @@ from ..inference.detection import MARGIN, source_log_odds
 from ..likelihoods import Likelihood, PoissonNoise
 from ..operators import Convolution
 from ..solvers.holes import HoleFiller
+from .options import NoiseColour
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,10 @@ class Floor:
 class Glance:
     """Exposures are merged into one `image`, with inverse variances `weight`."""
 
-    def __init__(self, blur: Convolution, likelihood: Likelihood) -> None:
+    def __init__(self, blur: Convolution, likelihood: Likelihood, colour: NoiseColour) -> None:
+        self.colour = colour
+        #: The noise's power in each cosine mode, over that which the likelihood assumes.
+        self.noise_shape = colour.spectrum(cosine_frequencies(blur.field))
         self.blur, self.likelihood, self.ndim = blur, likelihood, blur.ndim
         image, weight = likelihood.observed(), _weights(likelihood)
         self.power = blur.cosine_power
@@ -41,7 +45,7 @@ class Glance:
 
     @cached_property
     def psf_widths(self) -> Array:
-        """Along each axis, the deviation in pixels of a Gaussian with the PSF's half-power point."""
+        """For each axis, the deviation in pixels of a Gaussian with the same half-power point."""
         widths = []
         for axis, n in enumerate(self.blur.field):
             line = np.moveaxis(self.power, axis, 0).reshape(n, -1)[:, 0] / self.power.flat[0]
@@ -74,21 +78,25 @@ class Glance:
 
     @cached_property
     def floor(self) -> Floor:
-        mean, error = self.smoothed(np.maximum(self.psf_widths, 1))
-        every = max(1, mean.size // 300_000) | 1
-        seen = self.weight > 0
-        mean, error = mean[seen][::every], np.broadcast_to(error, seen.shape)[seen][::every]
+        widths = np.maximum(self.psf_widths, 1)
+        mean, error = self._smoothed_sample(widths)
         typical = float(np.median(error))
         # Of pure noise, this quantile is the noise's mean.
         lowest = float(np.quantile(mean + 3.1 * error, 0.001))
         near = abs(mean - lowest) < 3 * error
-        if near.mean() < 0.5:
-            return Floor(lowest, typical, is_sky=False)
-        sky = float(np.median(mean[near]))
-        return Floor(sky, typical, is_sky=True)
+        is_sky = bool(near.mean() > 0.5)
+        lowest = float(np.median(mean[near])) if is_sky else lowest
+        # Faint haze lifts that level, but wider smoothing sees the gaps in it.
+        mean, error = self._smoothed_sample(4 * widths)
+        return Floor(min(lowest, float(np.quantile(mean + 2.4 * error, 0.01))), typical, is_sky)
+
+    def _smoothed_sample(self, widths: Array) -> tuple[Array, Array]:
+        mean, error = self.smoothed(widths)
+        seen, every = self.weight > 0, max(1, mean.size // 300_000) | 1
+        return mean[seen][::every], np.broadcast_to(error, seen.shape)[seen][::every]
 
     @cached_property
-    def spectrum(self) -> tuple[Array, float]:
+    def spectrum(self) -> tuple[Array, Array]:
         """The power of each cosine mode, averaged over frames, and the noise's share of it."""
         seen = self.weight > 0
         image = np.where(seen, self.image - self.level, 0)
@@ -99,10 +107,11 @@ class Glance:
             taper *= (2 * self.smooth(seen * 1.0, np.full(self.ndim, 3.0)) - 1).clip(1e-3, 1) ** 2
         power = self._to_modes(image * taper) ** 2 / np.mean(taper**2)
         noise = np.average(1 / self.weight[seen], weights=taper[seen] ** 2)
-        return power.reshape(-1, *self.blur.field).mean(axis=0), float(noise)
+        power = power.reshape(-1, *self.blur.field).mean(axis=0)
+        return power, np.broadcast_to(noise * self.noise_shape, power.shape)
 
     def shows_structure(self) -> bool:
-        """Whether a random field or a lone source, of any width, has more evidence than flatness."""
+        """Whether a random field or a lone source of any width has more evidence than flatness."""
         from scipy.special import logsumexp
 
         white = self._to_modes(np.sqrt(self.weight) * (self.image - self.level)) ** 2

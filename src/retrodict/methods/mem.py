@@ -7,6 +7,8 @@ import numpy as np
 
 from ..arrays import Array, half_spectrum_frequencies
 from ..inference import AlphaPath, Fit, Outcome, infer
+from ..inference.infer import RULES
+from ..inference.outcome import Choices
 from ..inference.search import Walk
 from ..likelihoods import Likelihood, PoissonNoise
 from ..operators import Convolution
@@ -14,6 +16,7 @@ from ..priors import Entropy, SignedEntropy
 from ..solvers import Problem, Solution, at_model, default_tolerance, solve
 from .flat import flat_outcome
 from .glance import Glance, gaussian_transfer
+from .model import broad_model, with_flux_balanced
 from .options import Options
 from .patches import Patches, representative
 from .risk import RestorationRisk
@@ -22,13 +25,9 @@ from .risk import RestorationRisk
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
 # Iterations that one fit may take during the search. Slower ones are far too loosely regularised.
 _SEARCH_EFFORT = 400
-# The model is smoothed over this many times the resolution.
-_MODEL_SCALE = 2.0
 # The prior's variance is at least this many times the noise's, on the scales that the model took
 # from the data. Any tighter, and the error bars would leave out the model's own noise.
 _LEAST_GAIN = 4.0
-# The model of blank sky, in units of the smoothed data's noise.
-_BLANK = 0.01
 
 
 @dataclass(frozen=True)
@@ -43,12 +42,13 @@ class _Trial:
     recipe: _Recipe
     alpha: float
     risk: float
+    indifference: float
     path: AlphaPath
     solution: Solution
 
 
 def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
-    whole = Glance(blur, likelihood)
+    whole = Glance(blur, likelihood, options.colour)
     recipes = _starting_recipes(whole, options)
     if options.model is None and isinstance(options.alpha, str) and not whole.shows_structure():
         return flat_outcome(whole, "mem", options.seed, positive=recipes[0].positive)
@@ -61,18 +61,29 @@ def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
     options.progress("Solving")
     recipe = best.recipe
     problem = _problem(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
-    if options.alpha == "auto":
-        start = None if patches.places else best.solution
-        fit = Fit(solve(problem, best.alpha, start), options.seed)
-        outcome = Outcome(fit, "mem", "restoration risk", best.path)
+    alpha = best.alpha if isinstance(options.alpha, str) else options.alpha
+    solution = solve(problem, alpha, None if patches.places else best.solution)
+    if recipe.positive and options.model is None:
+        solution = with_flux_balanced(solution, whole)
+    if options.alpha in RULES:
+        outcome = infer(solution.problem, options.alpha, options.seed, guess=alpha)
+    elif options.alpha == "auto":
+        outcome = Outcome(Fit(solution, options.seed), "mem", "restoration risk", best.path)
     else:
-        outcome = infer(problem, options.alpha, options.seed, guess=best.alpha)
-    choices = {"prior": problem.prior.name, "width": recipe.width * unit, "offset": recipe.offset}
-    return replace(outcome, choices={**choices, "patches": len(patches.places)})
+        outcome = Outcome(Fit(solution, options.seed), "mem", "fixed")
+    choices: Choices = {
+        "prior": problem.prior.name,
+        "width": recipe.width * unit,
+        "offset": recipe.offset,
+        "patches": len(patches.places),
+    }
+    # Where entropy has emptied the field, Laplace's approximation claims to know it exactly.
+    least_variance = 1 / float(np.median(whole.weight[whole.weight > 0]))
+    return replace(outcome, choices=choices, least_variance=least_variance)
 
 
 def _starting_recipes(glance: Glance, options: Options) -> list[_Recipe]:
-    """Entropy does most for a signal that lies near its floor, so try the floor that the data show."""
+    """Entropy does most for a signal near its floor, so try the floor that the data show."""
     floor, is_counts = glance.floor, isinstance(glance.likelihood, PoissonNoise)
     is_negative = floor.level < -(0.5 if floor.is_sky else 2) * floor.error and not is_counts
     positive = options.positive
@@ -120,18 +131,20 @@ def _search(
                 stop = walk.step_to_minimum(guess, top)
         place, least = walk.vertex(stop)
         least = least if stop.solution.converged else np.inf
-        return _Trial(recipe, exp(place), least, walk.path(), stop.solution)
+        return _Trial(recipe, exp(place), least, stop.indifference, walk.path(), stop.solution)
 
     best = None
     for recipe in recipes:
         trial = attempt(replace(recipe, width=widths[0]), best)
         best = trial if best is None or trial.risk < best.risk else best
     assert best is not None
+    lowest = best.risk
     for width in widths[1:]:
         trial = attempt(replace(best.recipe, width=width), best)
-        if not trial.risk < best.risk:
+        # Between kernels that the risk can hardly tell apart, the wider invents less.
+        if not trial.risk < lowest + trial.indifference / 2:
             break
-        best = trial
+        best, lowest = trial, min(lowest, trial.risk)
     return best
 
 
@@ -144,21 +157,12 @@ def _problem(
         kernel = gaussian_transfer(frequencies, recipe.width * psf_widths)
         basis = blur.input_filter(kernel, keeps_sign=True)
     if model is None:
-        model = _model(glance, recipe, psf_widths * np.hypot(1, recipe.width))
+        model = broad_model(
+            glance, recipe.offset, psf_widths * np.hypot(1, recipe.width), positive=recipe.positive
+        )
     prior = Entropy if recipe.positive else SignedEntropy
     model = glance.on_grid(model) if model.ndim else model
     return Problem(blur, glance.likelihood, prior(model, basis, recipe.offset), "iterative", effort)
-
-
-def _model(glance: Glance, recipe: _Recipe, resolution: Array) -> Array:
-    """The data's broad shape. A mean of logarithms keeps a star from raising the sky round it."""
-    mean, error = glance.smoothed(resolution)
-    mean -= recipe.offset
-    if not recipe.positive:
-        return np.exp(glance.smooth(np.log(np.hypot(mean, error)), _MODEL_SCALE * resolution)) / 2
-    # Noise alone is shrunk towards the floor: a model that followed it would add flux.
-    lifted = np.maximum(mean * np.clip(mean / (3 * error), 0, 1), _BLANK * error)
-    return np.exp(glance.smooth(np.log(lifted), _MODEL_SCALE * resolution))
 
 
 def _stiffest_alpha(glance: Glance, problem: Problem) -> float:

@@ -26,7 +26,8 @@ class Patches:
     def pick(self, values: Array) -> Array:
         if not (self.places and values.ndim):
             return values
-        return np.stack([values[..., *place] for place in self.places], -1 - len(self.places[0]))
+        ahead = (slice(None),) * (values.ndim - len(self.places[0]))
+        return np.stack([values[ahead + place] for place in self.places], len(ahead))
 
 
 def representative(whole: Glance) -> Patches:
@@ -54,7 +55,7 @@ def representative(whole: Glance) -> Patches:
     patches = Patches(whole, weights / weights.mean(), tuple(tiles[i] for i in chosen))
     likelihood: Likelihood = whole.likelihood.select(patches.pick)
     blur: Convolution = whole.blur.for_patches(len(chosen), side)
-    return Patches(Glance(blur, likelihood), patches.weights, patches.places)
+    return Patches(Glance(blur, likelihood, whole.colour), patches.weights, patches.places)
 
 
 def _activity(image: Array, weight: Array) -> float:

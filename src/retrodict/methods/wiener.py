@@ -19,8 +19,8 @@ from .spectrum import learn_spectrum, radial_frequency
 
 def wiener(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
     if isinstance(likelihood, PoissonNoise):
-        likelihood = _second_moments(Glance(blur, likelihood))
-    glance, spectrum = Glance(blur, likelihood), options.spectrum
+        likelihood = _second_moments(Glance(blur, likelihood, options.colour))
+    glance, spectrum = Glance(blur, likelihood, options.colour), options.spectrum
     if spectrum is None:
         if isinstance(options.alpha, str) and not glance.shows_structure():
             return flat_outcome(glance, "wiener", options.seed, positive=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,6 +55,11 @@ class Convolution(Operator):
     def has_exposures(self) -> bool:
         return len(self.output_shape) > len(self.input_shape)
 
+    @property
+    def inside(self) -> Any:
+        """The index of the data's place in an array on `grid`, whatever axes it has ahead."""
+        return (..., *self.window)
+
     def apply(self, x: Array) -> Array:
         if np.iscomplexobj(x):
             return self.apply(x.real) + 1j * self.apply(x.imag)
@@ -77,7 +82,7 @@ class Convolution(Operator):
         if self.grid == self.field:
             return y
         padded = np.zeros_like(y, shape=y.shape[: -self.ndim] + self.grid)
-        padded[..., *self.window] = y
+        padded[self.inside] = y
         return padded
 
     def after(self, inner: Operator) -> Operator:
@@ -131,7 +136,7 @@ class Convolution(Operator):
     @cached_property
     def energy(self) -> Array:
         """The sum of the squared PSF, for each exposure."""
-        return np.asarray(self._squared_transfer[..., *[slice(1)] * self.ndim].real)
+        return np.asarray(np.sum(self.kernel() ** 2, tuple(range(-self.ndim, 0)), keepdims=True))
 
     @cached_property
     def cosine_power(self) -> Array:
@@ -160,7 +165,7 @@ class Convolution(Operator):
     def _filter(self, x: Array, transfer: Array) -> Array:
         modes = rfft(x, self.ndim)
         modes = np.multiply(modes, transfer, out=None if self.has_exposures else modes)
-        return irfft(modes, self.grid)[..., *self.window]
+        return irfft(modes, self.grid)[self.inside]
 
 
 def _floats(x: Array) -> Array:

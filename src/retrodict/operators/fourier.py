@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -42,8 +43,8 @@ class FourierBasis(Operator):
         axes = tuple(range(-self.ndim, 0))
         level = np.mean(variance * abs(self._phase) ** 2, axis=axes, keepdims=True)
         ripple = unitary_fft(variance * self._phase**2, self.ndim, forward=False).real
-        doubled = np.ix_(*(2 * np.arange(n) % n for n in self.grid))
-        return np.asarray(level + ripple[..., *doubled] / np.sqrt(prod(self.grid))).clip(0) / 2
+        doubled: Any = (..., *np.ix_(*(2 * np.arange(n) % n for n in self.grid)))
+        return np.asarray(level + ripple[doubled] / np.sqrt(prod(self.grid))).clip(0) / 2
 
     def normal_diagonal(self, weight: Array) -> Array | None:
         if np.ptp(weight):

@@ -30,9 +30,15 @@ def draw_report(
     grid = figure.subplots(2, 3)
     names = list(panels)
     data, estimate, error, residuals = panels.values()
-    shared = _stretch(estimate) if data.shape == estimate.shape else _stretch(data)
+    shared = _stretch(np.stack([data, estimate]) if data.shape == estimate.shape else data)
     _show(grid[0, 0], data, names[0], shared, origin)
-    _show(grid[0, 1], estimate, names[1], _stretch(estimate), origin)
+    _show(
+        grid[0, 1],
+        estimate,
+        names[1],
+        shared if data.shape == estimate.shape else _stretch(estimate),
+        origin,
+    )
     if estimate.ndim == 1:
         places = np.arange(len(estimate))
         grid[0, 1].fill_between(places, estimate - error, estimate + error, alpha=0.3, linewidth=0)
@@ -41,10 +47,10 @@ def draw_report(
     _alpha_curve(grid[1, 1], path, record)
 
     lines = summary_text(record).splitlines()
-    text = "\n".join(textwrap.fill(line, 58, drop_whitespace=True) for line in lines)
+    text = "\n".join(textwrap.fill(line, 54) for line in lines)
     grid[1, 2].axis("off")
     grid[1, 2].text(
-        0, 1, text, va="top", family="monospace", size=9, parse_math=False, in_layout=False
+        0, 1, text, va="top", family="monospace", size=8.5, parse_math=False, in_layout=False
     )
     if title:
         figure.suptitle(title, parse_math=False)
@@ -97,4 +103,6 @@ def _alpha_curve(axes: Axes, path: AlphaPath | None, record: Mapping[str, Any]) 
     if record["rule"] in ("classic", "historic"):
         axes.set_yscale("symlog")
     axes.set(xlabel="alpha", ylabel=_CRITERIA.get(record["rule"], record["rule"]))
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.set_xlim(path.alpha.min() / 2, path.alpha.max() * 2)
     axes.legend()

@@ -18,7 +18,7 @@ class Verdict:
 def judge(
     residuals: Array, axes: tuple[int, ...], good: float, *, is_counts: bool = False
 ) -> Verdict:
-    """`residuals` are in standard deviations, NaN where missing; `axes` are those with neighbours."""
+    """`residuals` are in deviations, and NaN where missing. `axes` are those with neighbours."""
     if np.iscomplexobj(residuals):
         residuals, axes = np.array([residuals.real, residuals.imag]), tuple(a + 1 for a in axes)
     seen = np.isfinite(residuals)

@@ -10,7 +10,7 @@ from .system import SpectralSystem
 
 
 class Compression:
-    """diag(root_weight) A = directions @ rows, with as few orthonormal directions as hold it all."""
+    """diag(root_weight) A = directions @ rows, with the fewest orthonormal directions."""
 
     def __init__(self, forward: Operator) -> None:
         self._matrix = forward.matrix()
@@ -69,4 +69,4 @@ class DenseSystem(SpectralSystem):
         if gram.diagonal().max() < 1e11:
             return np.linalg.cholesky(identity + gram).T
         # Rounding in the product would swamp the identity; QR never forms it.
-        return np.linalg.qr(np.vstack([self._rows.T, identity]), mode="r")
+        return np.asarray(np.linalg.qr(np.vstack([self._rows.T, identity]), mode="r"))

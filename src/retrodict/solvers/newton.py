@@ -1,6 +1,6 @@
 """Newton's method on the dual, with the duality gap as its certificate.
 
-The optimum has alpha p = A^T u, where p is the prior's slope at h and u the likelihood's multiplier.
+The optimum has alpha p = A^T u, with p the prior's slope at h and u the likelihood's multiplier.
 Linearising both sides gives one system in data space, the dual's Hessian:
 
     (I + B B^T) x = pull - w A mu (A^T u / alpha - p),    du = w x.

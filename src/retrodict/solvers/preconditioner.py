@@ -24,12 +24,12 @@ class BlurPreconditioner:
         weight, evening = _evened(root_weight, blur.ndim)
         gain = blur.spread(variance)
         gain *= weight
-        #: Roughly the largest eigenvalue of M.
-        self.stiffness = float(gain.max())
+        stiffness = gain.max()  # roughly the largest eigenvalue of M
         power = blur.cosine_power if self._is_mirrored else abs(blur.transfer) ** 2
         peak = power.max()
         gain *= peak / blur.energy
-        self.dtype: DTypeLike = np.float32 if self.stiffness < 1e6 else np.float64
+        fits_single = stiffness < 1e6 and 1e-12 < peak < 1e12
+        self.dtype: DTypeLike = np.float32 if fits_single else np.float64
 
         logs = np.log1p(gain, dtype=np.float32)
         axes = tuple(range(-blur.ndim, 0))
@@ -67,7 +67,7 @@ class BlurPreconditioner:
                 modes -= self._filter * np.sum(self._filter.conj() * modes, axis=0)
             else:
                 modes *= self._filter
-            x = np.ascontiguousarray(irfft(modes, blur.grid)[..., *blur.window])
+            x = np.ascontiguousarray(irfft(modes, blur.grid)[blur.inside])
         if self._holes:
             self._holes.drain(x)
         x *= self._scaling

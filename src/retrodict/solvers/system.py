@@ -12,7 +12,7 @@ from ..operators import Operator
 
 # Probes are drawn until they hold this many numbers in all, or number _MOST_PROBES.
 _PROBE_ELEMENTS = 60_000
-_MOST_PROBES = 32
+_MOST_PROBES = 16
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,8 @@ def deconvolve(
         exposures = [replace(e, psf=p) for e, p in zip(channels[index], blur.psfs, strict=True)]
         screened = screen(exposures, noise, find_bad=outliers, fit_scale=fit_scale)
         model = None if models is None else models[index // (1 + is_complex)]
-        outcome = METHODS[method](blur, screened.likelihood, replace(options, model=model))
+        told = replace(options, model=model, colour=screened.colour)
+        outcome = METHODS[method](blur, screened.likelihood, told)
         return replace(
             outcome,
             noise_scale=screened.noise_scale,
@@ -133,7 +134,7 @@ def _check(method: str, noise: Noise, options: Options, maps: dict[str, Any]) ->
     for name, value in foreign[method].items():
         if value is not None:
             raise ValueError(f"The {method} method has no use for the {name} option.")
-    if maps["sigma"] is not None and np.isscalar(maps["sigma"]) and not maps["sigma"] > 0:
+    if isinstance(maps["sigma"], int | float) and not maps["sigma"] > 0:
         raise ValueError(f"Sigma must be positive, not {maps['sigma']}.")
 
 

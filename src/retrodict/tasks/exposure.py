@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..inference.infer import scale_note
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..likelihoods.base import usable
+from ..methods.options import NoiseColour
 from .noise import looks_like_counts, measure_noise
 from .outliers import find_outliers
 
@@ -44,8 +45,9 @@ class Screened:
     missing: Array
     outliers: Array
     #: The factor on the given errors, or the error itself if none was given.
-    noise_scale: float
-    notes: tuple[str, ...]
+    noise_scale: float = 1.0
+    colour: NoiseColour = NoiseColour()
+    notes: tuple[str, ...] = ()
 
 
 def choose_noise(exposures: Sequence[Exposure], noise: Noise) -> Noise:
@@ -62,71 +64,80 @@ def screen(
     exposures: Sequence[Exposure], noise: Noise, *, find_bad: bool, fit_scale: bool
 ) -> Screened:
     """Several exposures gain a first axis."""
-    missing, outliers, sigmas, scales, notes = [], [], [], [], []
+    shape = exposures[0].data.shape
+    missing, outliers, errors = [], [], []
     for one in exposures:
         data, sigma = one.valid_data(), None
         if noise == "gaussian":
             data = data - one.background
-            sigma, scale = _errors(data, one, notes, fit_scale=fit_scale)
-            sigmas.append(sigma / np.where(one.exposure > 0, one.exposure, 1))
-            scales.append(scale)
+            errors.append(_errors(data, one, fit_scale=fit_scale))
+            sigma = errors[-1].sigma
         missing.append(np.isnan(data))
-        outliers.append(
-            find_outliers(data, sigma, one.psf) if find_bad else np.zeros_like(missing[0])
-        )
+        outliers.append(find_outliers(data, sigma, one.psf) if find_bad else np.zeros(shape, bool))
 
     def together(maps: Sequence[Array]) -> Array:
-        return (
-            maps[0] if len(maps) == 1 else np.stack([np.broadcast_to(m, data.shape) for m in maps])
-        )
+        return maps[0] if len(maps) == 1 else np.stack([np.broadcast_to(m, shape) for m in maps])
 
     left_out = together(missing) | together(outliers)
     values, background, exposure = (
         together([getattr(one, name) for one in exposures])
         for name in ("data", "background", "exposure")
     )
-    likelihood: Likelihood
     if noise == "poisson":
-        likelihood = PoissonNoise(values, background, exposure, mask=left_out)
-    else:
-        signal = np.where(left_out, 0, values) - np.where(left_out, 0, background)
-        np.divide(signal, exposure, signal, where=~left_out)
-        likelihood = GaussianNoise(signal, together(sigmas), mask=left_out, fit_scale=False)
-    scale = float(np.exp(np.mean(np.log(scales)))) if scales else 1.0
-    return Screened(likelihood, together(missing), together(outliers), scale, tuple(notes))
-
-
-def _errors(
-    data: Array, one: Exposure, notes: list[str], *, fit_scale: bool
-) -> tuple[Array, float]:
-    given = np.ones(()) if one.sigma is None else one.sigma
-    if one.sigma is not None and not fit_scale:
-        return given, 1.0
-    level = measure_noise(data, given, one.psf)
-    if level is not None and level.correlation:
-        notes.append(
-            f"Neighbouring pixels' noise is correlated ({level.correlation:.2f}). It was treated as "
-            "white noise of the same power on large scales."
+        counts = PoissonNoise(values, background, exposure, mask=left_out)
+        return Screened(counts, together(missing), together(outliers))
+    with np.errstate(invalid="ignore", divide="ignore"):  # only on data that are left out
+        signal, sigma = (
+            (values - background) / exposure,
+            together([e.sigma for e in errors]) / exposure,
         )
+    return Screened(
+        GaussianNoise(signal, sigma, mask=left_out, fit_scale=False),
+        together(missing),
+        together(outliers),
+        float(np.exp(np.mean([np.log(e.scale) for e in errors]))),
+        min((e.colour for e in errors), key=lambda colour: colour.correlation),
+        tuple(note for e in errors for note in e.notes),
+    )
+
+
+@dataclass(frozen=True)
+class _Errors:
+    sigma: Array
+    scale: float = 1.0
+    colour: NoiseColour = NoiseColour()
+    notes: tuple[str, ...] = ()
+
+
+def _errors(data: Array, one: Exposure, *, fit_scale: bool) -> _Errors:
+    if one.sigma is not None and not fit_scale:
+        return _Errors(one.sigma)
+    given = np.ones(()) if one.sigma is None else one.sigma
+    level, floor, notes = measure_noise(data, given, one.psf), _noise_floor(data), []
+    if one.sigma is None:
+        if level is None:
+            raise ValueError("Too few data lie side by side to measure their noise: give sigma.")
+        scale = max(level.best, floor)
+    else:
+        typical = float(np.median(given[np.isfinite(data)] if given.ndim else given))
+        # Data with no noise at all are a simulation, and the errors say how closely to fit them.
+        if level is None or level.best * typical < floor / 10:
+            return _Errors(given)
+        scale = max(level.best, floor / typical) if level.refutes_errors() else 1.0
+        notes += [scale_note(scale)] if scale != 1 else []
+    if not level.correlation:
+        return _Errors(given * scale, scale, notes=tuple(notes))
+    notes.append(
+        f"The noise of neighbouring pixels is correlated ({level.correlation:.2f}), "
+        "so the errors are those that hold on large scales."
+    )
+    colour = NoiseColour(level.correlation, (level.best / scale) ** 2)
+    return _Errors(given * scale, scale, colour, tuple(notes))
+
+
+def _noise_floor(data: Array) -> float:
     finite = data[np.isfinite(data)][:: max(1, data.size // 100_000) | 1]
     # Quantiles, so that an outlier cannot set the floor.
     low, high = np.quantile(finite, [0.001, 0.999], method="nearest")
     floor = max(_LEAST_NOISE * np.clip(finite, low, high).std(), 1e-7 * max(abs(low), abs(high)))
-    if one.sigma is None:
-        if level is None:
-            raise ValueError(
-                "Too few valid data lie side by side to measure the noise: give sigma."
-            )
-        sigma = max(level.best, floor) or 1e-7 * float(np.nanmax(abs(data))) or 1.0
-        return np.asarray(sigma), sigma
-    # Data with no noise at all are a simulation, and the errors say how closely to fit them.
-    typical = float(np.median(given[np.isfinite(data)] if given.ndim else given))
-    if (
-        level is None
-        or level.best < 0.02
-        or level.best * typical < floor
-        or not level.refutes_errors()
-    ):
-        return given, 1.0
-    notes.append(scale_note(level.best))
-    return given * level.best, level.best
+    return float(floor or _LEAST_NOISE * np.nanstd(data) or 1)

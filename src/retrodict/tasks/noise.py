@@ -81,7 +81,8 @@ def _correlated(data: Array, variance: Array, axes: list[int], psf: Array) -> No
         samples = [_filtered(data, variance, [axis], 2, lag) for lag in (1, 2, 4, 6)]
         if samples[-1].size < 2000:
             return None
-        near, next_near, far, farther = (_robust_rms(s) ** 2 + 1e-300 for s in samples)
+        # Medians, since the scene shows through at the longer lags.
+        near, next_near, far, farther = (np.median(s**2) / 0.4549 + 1e-300 for s in samples)
         second = 0.75 * (1 - next_near / far)
         first = 0.75 * (1 - near / far + second / 3)
         lines = np.moveaxis(psf, axis, 0)
@@ -92,7 +93,7 @@ def _correlated(data: Array, variance: Array, axes: list[int], psf: Array) -> No
         powers.append(far)
         neighbours.append(first)
     level = float(np.sqrt(np.mean(powers) * np.prod(1 + 2 * np.array(neighbours))))
-    return NoiseLevel(level, level, 0.06, float(np.mean(neighbours)))
+    return NoiseLevel(level, level, 0.08, min(float(np.mean(neighbours)), 0.45))
 
 
 def _sample(values: Array) -> Array:

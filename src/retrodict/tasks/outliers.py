@@ -47,7 +47,7 @@ def _jumps(data: Array, noise: Array) -> Array:
 
 
 def _sharpness(image: Array, where: tuple[Array, ...]) -> tuple[Array, Array, Array]:
-    """At each place: the excess over the neighbours' median, the contrast nearby, and that median."""
+    """At each place: the excess over the neighbours' median, the contrast, and that median."""
     reaches = [range(-_REACH, _REACH + 1) if n > 1 else [0] for n in image.shape]
     offsets = np.array([offset for offset in product(*reaches) if any(offset)]).reshape(
         -1, image.ndim
@@ -67,4 +67,4 @@ def _quantile(rows: Array, quantile: float) -> Array:
     """Of each row's finite values; np.nanquantile would loop over the rows."""
     ordered, last = np.sort(rows, axis=1), np.isfinite(rows).sum(axis=1, keepdims=True) - 1
     ends = (np.clip(side(quantile * last), 0, None).astype(int) for side in (np.floor, np.ceil))
-    return sum(np.take_along_axis(ordered, end, axis=1)[:, 0] for end in ends) / np.float64(2)
+    return np.mean([np.take_along_axis(ordered, end, axis=1)[:, 0] for end in ends], axis=0)

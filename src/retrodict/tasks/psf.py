@@ -8,7 +8,7 @@ from ..arrays import Array, Shape
 def prepare_psf(
     psf: Array, field: Shape, *, is_open: bool, for_counts: bool
 ) -> tuple[Array, list[str]]:
-    """The PSF with odd sides, no pedestal and unit sum, and a note of each thing done or noticed."""
+    """The PSF with odd sides, no pedestal and unit sum, and notes of what was done or noticed."""
     if not np.isfinite(psf).all():
         raise ValueError("The PSF holds NaN or infinite values.")
     if not psf.any():
@@ -85,7 +85,7 @@ def _core_centre(psf: Array) -> Array:
 
 
 def _centroid(weights: Array) -> Array:
-    indices = np.indices(weights.shape, sparse=True)
+    indices: tuple[Array, ...] = np.indices(weights.shape, sparse=True)
     return np.array([np.sum(index * weights) for index in indices]) / weights.sum()
 
 

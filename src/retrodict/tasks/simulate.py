@@ -20,12 +20,12 @@ def stars_on_nebula(seed: int) -> dict[str, Image]:
     blur = Convolution(psf, (_SIZE, _SIZE))
 
     y, x = np.indices(blur.grid) / blur.grid[0] - 0.5
-    wisps = gaussian_filter(rng.standard_normal(blur.grid), 3)
+    wisps = gaussian_filter(rng.standard_normal(blur.grid), 2)
     shell = np.exp(-(((np.hypot(x, 1.2 * y) - 0.22) / 0.06) ** 2))
-    scene = 20 + 400 * (shell + 0.3 * np.exp(-(x**2 + y**2) / 0.05)) * np.exp(
+    scene = 50 + 2000 * (shell + 0.3 * np.exp(-(x**2 + y**2) / 0.05)) * np.exp(
         0.4 * wisps / wisps.std()
     )
-    scene[tuple(rng.integers(0, blur.grid[0], (2, 60)))] += np.geomspace(1e3, 3e4, 60)
+    scene[tuple(rng.integers(0, blur.grid[0], (2, 60)))] += np.geomspace(2e3, 3e4, 60)
 
     centre = (_SIZE + 1) / 2
     sky = metadata_from({

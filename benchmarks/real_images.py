@@ -1,0 +1,62 @@
+"""Figures of merit on the HST ring and the Fermi counts.
+
+python benchmarks/real_images.py FOLDER, where FOLDER holds hst_slacs0946/ and fermi_gc/
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from scipy import ndimage, signal
+
+import retrodict as rd
+
+
+def ring_profile(image):
+    """The radius and the full width at half height of the western arc, over the galaxy's light."""
+    radii, angles = np.arange(19, 37, 0.1), np.radians(np.arange(-50, 50))
+    places = [140 + np.outer(trig(angles), radii) for trig in (np.sin, np.cos)]
+    cuts = ndimage.map_coordinates(image, places)
+    cuts -= np.linspace(cuts[:, :10].mean(1), cuts[:, -10:].mean(1), len(radii)).T
+    widths = 0.1 * (cuts > cuts.max(1, keepdims=True) / 2).sum(1)
+    return float(np.median(radii[cuts.argmax(1)])), float(np.median(widths))
+
+
+def neighbour_correlation(z):
+    z = z - z.mean()
+    return float((np.mean(z[1:] * z[:-1]) + np.mean(z[:, 1:] * z[:, :-1])) / 2 / z.var())
+
+
+def ring_figures(folder):
+    data, psf, sigma = (fits.getdata(folder / f"{n}.fits") for n in ("data", "psf", "noise_map"))
+    post = rd.deconvolve(data, psf, sigma=sigma)
+    radius, width = ring_profile(post.estimate)
+    corners = [(data / sigma)[rows, :40] for rows in (slice(40), slice(-40, None))]
+    return {
+        "converged": post.converged,
+        "radius": radius,
+        "width": width,
+        "width in the data": ring_profile(data.astype(float))[1],
+        "flux ratio": float(post.estimate.sum() / data.sum()),
+        "residual correlation": neighbour_correlation(post.residuals),
+        "blank sky correlation": float(np.mean([neighbour_correlation(z) for z in corners])),
+    }
+
+
+def fermi_figures(folder):
+    names = "counts", "psf", "background", "exposure"
+    counts, psf, background, exposure = (fits.getdata(folder / f"{n}.fits.gz") for n in names)
+    post = rd.deconvolve(counts, psf, background=background, exposure=exposure)
+    blurred = signal.fftconvolve(np.pad(post.estimate, len(psf) // 2, "edge"), psf, "valid")
+    return {
+        "converged": post.converged,
+        "noise": post.choices["noise"],
+        "peak": np.argwhere(post.estimate == post.estimate.max())[0].tolist(),
+        "counts ratio": float(np.sum(exposure * blurred + background) / counts.sum()),
+    }
+
+
+if __name__ == "__main__":
+    print(ring_figures(Path(sys.argv[1]) / "hst_slacs0946"))
+    print(fermi_figures(Path(sys.argv[1]) / "fermi_gc"))
