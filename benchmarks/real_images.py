@@ -14,13 +14,22 @@ import retrodict as rd
 
 
 def ring_profile(image):
-    """The radius and the full width at half height of the western arc, over the galaxy's light."""
-    radii, angles = np.arange(19, 37, 0.1), np.radians(np.arange(-50, 50))
-    places = [140 + np.outer(trig(angles), radii) for trig in (np.sin, np.cos)]
-    cuts = ndimage.map_coordinates(image, places)
-    cuts -= np.linspace(cuts[:, :10].mean(1), cuts[:, -10:].mean(1), len(radii)).T
-    widths = 0.1 * (cuts > cuts.max(1, keepdims=True) / 2).sum(1)
-    return float(np.median(radii[cuts.argmax(1)])), float(np.median(widths))
+    """Along radii through the two arcs: the mean radius of the peak over the galaxy's light, and
+    the mean full width at half its height."""
+    radii, figures = np.arange(17, 37, 0.1), []
+    for degrees in (np.arange(-50, 50), np.arange(160, 210)):
+        places = [140 + np.outer(trig(np.radians(degrees)), radii) for trig in (np.sin, np.cos)]
+        cuts = ndimage.map_coordinates(image, places)
+        cuts -= np.geomspace(cuts[:, :10].mean(1), cuts[:, -10:].mean(1), len(radii)).T
+        widths = 0.1 * (cuts > cuts.max(1, keepdims=True) / 2).sum(1)
+        figures.append((np.median(radii[cuts.argmax(1)]), np.median(widths)))
+    return np.mean(figures, axis=0).tolist()
+
+
+def ring_contrast(image):
+    """The mean within 1.5 pixels of the Einstein radius, less the mean 4 to 6 pixels from it."""
+    distance = abs(np.hypot(*(np.indices(image.shape) - 140)) - 27.6)
+    return float(image[distance < 1.5].mean() - image[(distance > 4) & (distance < 6)].mean())
 
 
 def neighbour_correlation(z):
@@ -33,11 +42,15 @@ def ring_figures(folder):
     post = rd.deconvolve(data, psf, sigma=sigma)
     radius, width = ring_profile(post.estimate)
     corners = [(data / sigma)[rows, :40] for rows in (slice(40), slice(-40, None))]
+    radius_in_data, width_in_data = ring_profile(data.astype(float))
     return {
         "converged": post.converged,
         "radius": radius,
+        "radius in the data": radius_in_data,
         "width": width,
-        "width in the data": ring_profile(data.astype(float))[1],
+        "width in the data": width_in_data,
+        "contrast at 27.6": ring_contrast(post.estimate),
+        "contrast in the data": ring_contrast(data),
         "flux ratio": float(post.estimate.sum() / data.sum()),
         "residual correlation": neighbour_correlation(post.residuals),
         "blank sky correlation": float(np.mean([neighbour_correlation(z) for z in corners])),
@@ -48,7 +61,7 @@ def fermi_figures(folder):
     names = "counts", "psf", "background", "exposure"
     counts, psf, background, exposure = (fits.getdata(folder / f"{n}.fits.gz") for n in names)
     post = rd.deconvolve(counts, psf, background=background, exposure=exposure)
-    blurred = signal.fftconvolve(np.pad(post.estimate, len(psf) // 2, "edge"), psf, "valid")
+    blurred = signal.fftconvolve(post.estimate, psf, "same")
     return {
         "converged": post.converged,
         "noise": post.choices["noise"],

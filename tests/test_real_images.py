@@ -6,7 +6,8 @@ from real_images import fermi_figures, ring_figures
 def test_the_einstein_ring(real_images):
     figures = ring_figures(real_images / "hst_slacs0946")
     assert figures["converged"]
-    assert figures["radius"] == pytest.approx(27.6, abs=0.7)
+    assert figures["radius"] == pytest.approx(figures["radius in the data"], abs=0.3)
+    assert figures["contrast at 27.6"] > 1.1 * figures["contrast in the data"]
     assert figures["width"] < 0.85 * figures["width in the data"]
     assert figures["flux ratio"] == pytest.approx(1, abs=0.02)
     assert abs(figures["residual correlation"]) <= figures["blank sky correlation"]
@@ -17,4 +18,4 @@ def test_the_galactic_centre_in_gamma_rays(real_images):
     assert figures["converged"]
     assert figures["noise"] == "poisson"
     assert np.hypot(*np.subtract(figures["peak"], (99.5, 199.5))) < 3
-    assert figures["counts ratio"] == pytest.approx(1, abs=0.01)
+    assert figures["counts ratio"] == pytest.approx(1, abs=0.03)

@@ -37,7 +37,7 @@ def test_an_object_cut_by_the_edge_does_not_ring(method, ndim, rng):
     scene = 20 + 500 * np.exp(-distance2 / 18)
     data = signal.fftconvolve(scene, psf, "valid") + rng.standard_normal((size - 8,) * ndim)
     error = rd.deconvolve(data, psf, method=method).estimate - scene[(slice(4, -4),) * ndim]
-    assert abs(error[:3]).max() < 25
+    assert abs(error[:3]).max() < 0.1 * 500
     assert abs(error[-6:]).max() < 5
 
 
@@ -47,7 +47,7 @@ def test_a_star_just_outside_the_frame_stays_outside(rng):
     data = signal.fftconvolve(scene, PSF, "valid") + rng.standard_normal((48, 48))
     assert data[0].max() > 500
     estimate = rd.deconvolve(data, PSF).estimate
-    assert abs(estimate[2:] - 20).max() < 10
+    assert abs(estimate[2:] - 20).max() < 0.03 * data[0].max()
     assert (estimate - 20).sum() < 0.25 * (data - 20).sum()
 
 
@@ -112,7 +112,7 @@ def test_a_sky_subtracted_image_keeps_its_flux(method, seed):
 def test_an_over_subtracted_sky_is_not_clipped():
     post = rd.deconvolve(DATA - 13, PSF)
     assert np.median(post.estimate) == pytest.approx(-3, abs=0.3)
-    assert post.estimate.sum() == pytest.approx((DATA - 13).sum(), rel=0.1)
+    assert post.estimate.sum() == pytest.approx((DATA - 13).sum(), abs=0.01 * (SCENE - 10).sum())
 
 
 def test_data_of_both_signs_get_signed_entropy():

@@ -62,7 +62,7 @@ def _with_errors_as_given(
 ) -> Outcome:
     if not isinstance(alpha, str):
         return Outcome(Fit(solve(problem, float(alpha)), seed), name, "fixed")
-    top = _stiffest(problem)
+    top = stiffest(problem)
     stop, path = _follow(problem, alpha, seed, top, guess, free_scale=False)
     rule, notes = alpha, []
     if stop is None:
@@ -97,7 +97,9 @@ def _criterion(rule: str, free_scale: bool) -> Criterion:
         solution, good, count = fit.solution, fit.good.value, fit.problem.likelihood.count
         variance = _noise_variance(fit) if free_scale else 1
         if rule == "risk":
-            return Score(variance / fit.freedom if free_scale else solution.chi2 + 2 * good, good)
+            if free_scale:
+                return Score(variance / fit.freedom, good)
+            return Score(solution.chi2 + 2 * good, good, indifference=fit.good.error / 10)
         if rule == "classic":
             return Score(-2 * solution.alpha * solution.entropy / variance - good, good)
         return Score(solution.chi2 - count, good)
@@ -110,7 +112,7 @@ def _fitted_scale(problem: Problem, alpha: float | str, seed: int) -> tuple[floa
 
     A fit at the weight a to errors of scale 1 is the fit at alpha = a / scale² to the true ones.
     """
-    top = _stiffest(problem)
+    top = stiffest(problem)
     stop = None
     if not isinstance(alpha, str):
         wanted = alpha
@@ -146,7 +148,7 @@ def _refutes_errors(fit: Fit) -> bool:
     return is_large and abs(chi2 - fit.freedom) > 3 * sqrt(2 * count)
 
 
-def _stiffest(problem: Problem) -> float:
+def stiffest(problem: Problem) -> float:
     """ln of an alpha so large that the fit has barely left the model."""
     model = at_model(problem, 1.0)
     system = Fit(model, 0).system

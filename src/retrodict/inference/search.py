@@ -39,7 +39,7 @@ class Stop:
 
 
 class Walk:
-    """Fits of one problem at several alphas, each started from the nearest one before it.
+    """Fits at several alphas, each started from the nearest. The problem may depend on alpha.
 
     `slack` multiplies the solver's tolerance. A fit that needs more than `effort` iterations ends
     the walk in that direction. If `relative`, the errors' scale is unknown, and the tolerance
@@ -48,7 +48,7 @@ class Walk:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: Problem | Callable[[float], Problem],
         criterion: Criterion,
         seed: int,
         *,
@@ -57,7 +57,8 @@ class Walk:
         effort: int | None = None,
         relative: bool = False,
     ) -> None:
-        self._problem, self._criterion, self._seed = problem, criterion, seed
+        self._problem_at = (lambda _: problem) if isinstance(problem, Problem) else problem
+        self._problem, self._criterion, self._seed = self._problem_at(1.0), criterion, seed
         self._start, self._slack, self._effort, self._relative = start, slack, effort, relative
         self._stops: dict[float, Stop] = {}
 
@@ -72,7 +73,9 @@ class Walk:
                 unit = start.chi2 / self._problem.likelihood.count if start else 1
                 tolerance = default_tolerance(self._problem) * self._slack
                 tolerance *= unit if self._relative else 1
-            solution = solve(self._problem, exp(place), start, tolerance, self._effort)
+            solution = solve(
+                self._problem_at(exp(place)), exp(place), start, tolerance, self._effort
+            )
             self._stops[key] = Stop(solution, *self._criterion(Fit(solution, self._seed)))
         return self._stops[key]
 
@@ -83,11 +86,15 @@ class Walk:
             stop = self.at(top - stride * _STRIDE)
             if not stop.solution.converged or self._is_saturated(stop, best):
                 break
-            best = min(best, stop, key=lambda s: s.criterion)
+            if stop.criterion < best.criterion - stop.indifference * (stop.good > 1):
+                best = stop
             # A risk can rise a little before a faint source brings it down.
             if stop.place < best.place - 1.5 * _STRIDE and stop.good > 1.5 * best.good + 3:
                 break
-            if stop.place < best.place - 5.5 * _STRIDE and stop.good > best.good + 0.5:
+            if (
+                stop.place < best.place - (2.5 if best.good > 10 else 5.5) * _STRIDE
+                and stop.good > 1
+            ):
                 break
         return self.polish(best, top)
 
@@ -138,6 +145,7 @@ class Walk:
 
         last = self.at(min(guess, top))
         stride = -_STRIDE if last.criterion > 0 else _STRIDE
+        fall = 0.0
         for _ in range(_MOST_STRIDES):
             if last.place + stride > top + 1e-6:
                 return None
@@ -151,7 +159,9 @@ class Walk:
                     lambda s, a=last.place: self.at(a + s).criterion, *ends, xtol=precision
                 )
                 return self.at(last.place + shift)
-            if stride < 0 and self._is_saturated(stop, last):
+            previous, fall = fall, last.criterion - stop.criterion
+            is_levelling = stop.good > 1 and 0 < fall < min(previous, stop.criterion / 20)
+            if stride < 0 and (is_levelling or self._is_saturated(stop, last)):
                 return None
             last = stop
         return None

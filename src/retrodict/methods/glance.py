@@ -54,18 +54,27 @@ class Glance:
             widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))
         return np.array(widths)
 
-    def smoothed(self, widths: Array) -> tuple[Array, Array]:
-        """The weighted mean under a Gaussian of the given deviations, and its error."""
-        mean = self._from_modes(self._modes * self._gaussian(widths))
-        # A Gaussian's square is a Gaussian, narrower by sqrt 2.
-        energy = float(np.mean(self._gaussian(widths) ** 2))
+    @cached_property
+    def typical_weight(self) -> float:
+        return float(
+            self.weight.flat[0] if self._is_even else np.median(self.weight[self.weight > 0])
+        )
+
+    def smoothed(self, widths: Array, less: Array | None = None) -> tuple[Array, Array]:
+        """The weighted mean of the image, `less` a map, under a Gaussian; and that mean's error."""
+        level, modes = self.level, self._modes
+        if less is not None:
+            level, modes = 0.0, self._to_modes(self.weight * (self.image - less))
+        mean = self._from_modes(modes * self._gaussian(widths))
+        energy = self._energy(widths)
         if self._is_even:
             weight = self.weight.flat[0]
-            return self.level + mean / weight, np.sqrt(np.asarray(energy / weight))
+            return level + mean / weight, np.sqrt(energy / weight)
         slight = 1e-3 * self.weight.mean()
         total = self.smooth(self.weight, widths).clip(0) + slight
+        # A Gaussian's square is a Gaussian, narrower by sqrt 2.
         squares = self.smooth(self.weight, widths / np.sqrt(2)).clip(0) + slight
-        return self.level + mean / total, np.sqrt(energy * squares) / total
+        return level + mean / total, np.sqrt(energy * squares) / total
 
     def smooth(self, values: Array, widths: Array) -> Array:
         return self._from_modes(self._to_modes(values) * self._gaussian(widths))
@@ -126,16 +135,17 @@ class Glance:
                 if odds[-1] > threshold:
                     return True
             mean, error = self.smoothed(widths)
-            # Mirroring counts a pixel twice near an edge, which the errors must allow for.
-            significance = (mean - self.level) / (error * self._edge_factor(widths))
+            significance = (mean - self.level) / error
             odds.append(source_log_odds(significance[self.weight > 0]))
         return bool(logsumexp(odds) > threshold)
 
-    def _edge_factor(self, widths: Array) -> Array:
+    def _energy(self, widths: Array) -> Array:
+        """The sum of the squared kernel at each pixel. Near an edge its mirror image adds to it."""
         lines = []
         for n, width in zip(self.blur.field, widths, strict=True):
-            overlap = np.exp(-(((np.arange(n) + 0.5) / width) ** 2))
-            lines.append(np.sqrt(1 + overlap + overlap[::-1]))
+            power = gaussian_transfer([np.pi * np.fft.fftfreq(2 * n, 0.5)], np.array([width])) ** 2
+            overlap = np.fft.ifft(power).real
+            lines.append(overlap[0] + overlap[1::2])
         return reduce(np.multiply, np.ix_(*lines))
 
     def _gaussian(self, widths: Array) -> Array:

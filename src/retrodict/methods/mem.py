@@ -1,5 +1,6 @@
 """Maximum entropy, with the correlation kernel, the floor and alpha chosen by the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import exp, log
 
@@ -7,16 +8,17 @@ import numpy as np
 
 from ..arrays import Array, half_spectrum_frequencies
 from ..inference import AlphaPath, Fit, Outcome, infer
-from ..inference.infer import RULES
+from ..inference.infer import RULES, stiffest
 from ..inference.outcome import Choices
 from ..inference.search import Walk
 from ..likelihoods import Likelihood, PoissonNoise
 from ..operators import Convolution
 from ..priors import Entropy, SignedEntropy
-from ..solvers import Problem, Solution, at_model, default_tolerance, solve
+from ..solvers import Problem, Solution, default_tolerance, solve
 from .flat import flat_outcome
+from .flux import with_flux_kept
 from .glance import Glance, gaussian_transfer
-from .model import broad_model, with_flux_balanced
+from .model import BroadModel
 from .options import Options
 from .patches import Patches, representative
 from .risk import RestorationRisk
@@ -25,9 +27,6 @@ from .risk import RestorationRisk
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
 # Iterations that one fit may take during the search. Slower ones are far too loosely regularised.
 _SEARCH_EFFORT = 400
-# The prior's variance is at least this many times the noise's, on the scales that the model took
-# from the data. Any tighter, and the error bars would leave out the model's own noise.
-_LEAST_GAIN = 4.0
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,13 @@ class _Trial:
 def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
     whole = Glance(blur, likelihood, options.colour)
     recipes = _starting_recipes(whole, options)
-    if options.model is None and isinstance(options.alpha, str) and not whole.shows_structure():
-        return flat_outcome(whole, "mem", options.seed, positive=recipes[0].positive)
+    if options.model is None and not whole.shows_structure():
+        outcome = flat_outcome(whole, "mem", options.seed, positive=recipes[0].positive)
+        if isinstance(options.alpha, str):
+            return outcome
+        if outcome.fit.problem.prior.is_positive:  # the flat level is the data's broad shape
+            options = replace(options, model=outcome.fit.problem.prior.model)
+            recipes = _starting_recipes(whole, options)
 
     patches = representative(whole)
     unit = float(np.exp(np.log(whole.psf_widths).mean()))
@@ -60,13 +64,14 @@ def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
 
     options.progress("Solving")
     recipe = best.recipe
-    problem = _problem(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
     alpha = best.alpha if isinstance(options.alpha, str) else options.alpha
-    solution = solve(problem, alpha, None if patches.places else best.solution)
-    if recipe.positive and options.model is None:
-        solution = with_flux_balanced(solution, whole)
+    problems, _ = _problems(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
+    solution = solve(problems(alpha), alpha, None if patches.places else best.solution)
+    if recipe.positive and options.model is None and solution.converged:
+        solution = with_flux_kept(solution, whole)
+    problem = solution.problem
     if options.alpha in RULES:
-        outcome = infer(solution.problem, options.alpha, options.seed, guess=alpha)
+        outcome = infer(problem, options.alpha, options.seed, guess=alpha)
     elif options.alpha == "auto":
         outcome = Outcome(Fit(solution, options.seed), "mem", "restoration risk", best.path)
     else:
@@ -78,7 +83,7 @@ def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
         "patches": len(patches.places),
     }
     # Where entropy has emptied the field, Laplace's approximation claims to know it exactly.
-    least_variance = 1 / float(np.median(whole.weight[whole.weight > 0]))
+    least_variance = 1 / whole.typical_weight
     return replace(outcome, choices=choices, least_variance=least_variance)
 
 
@@ -115,10 +120,10 @@ def _search(
 
     def attempt(recipe: _Recipe, near: _Trial | None) -> _Trial:
         options.progress("Choosing the kernel and alpha")
-        problem = _problem(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
+        problems, top = _problems(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
+        problem = problems(exp(top))
         slack = 4e-4 * problem.likelihood.count / default_tolerance(problem)
-        walk = Walk(problem, risk, options.seed, slack=slack)
-        top = log(_stiffest_alpha(patches.glance, problem))
+        walk = Walk(problems, risk, options.seed, slack=slack)
         if not isinstance(options.alpha, str):
             stop = walk.at(log(options.alpha))
         elif near is None:
@@ -148,26 +153,21 @@ def _search(
     return best
 
 
-def _problem(
+def _problems(
     glance: Glance, recipe: _Recipe, psf_widths: Array, model: Array | None, effort: int
-) -> Problem:
+) -> tuple[Callable[[float], Problem], float]:
+    """The problem at each alpha, and ln of the largest alpha worth trying."""
     blur, basis = glance.blur, None
     if recipe.width:
         frequencies = half_spectrum_frequencies(blur.grid)
         kernel = gaussian_transfer(frequencies, recipe.width * psf_widths)
         basis = blur.input_filter(kernel, keeps_sign=True)
-    if model is None:
-        model = broad_model(
-            glance, recipe.offset, psf_widths * np.hypot(1, recipe.width), positive=recipe.positive
-        )
-    prior = Entropy if recipe.positive else SignedEntropy
-    model = glance.on_grid(model) if model.ndim else model
-    return Problem(blur, glance.likelihood, prior(model, basis, recipe.offset), "iterative", effort)
-
-
-def _stiffest_alpha(glance: Glance, problem: Problem) -> float:
-    model = at_model(problem, 1.0)
-    variance = problem.prior.metric(model.hidden)[glance.blur.frame]
-    weight = glance.likelihood.expected_weight(model.prediction)
-    weight = weight.sum(axis=0) if glance.blur.has_exposures else weight
-    return float(np.average(variance * weight, weights=variance)) / _LEAST_GAIN
+    prior = (Entropy if recipe.positive else SignedEntropy)(
+        1 if model is None else model, basis, recipe.offset
+    )
+    problem = Problem(blur, glance.likelihood, prior, "iterative", effort)
+    if model is not None:
+        return lambda _: problem, stiffest(problem)
+    resolution = psf_widths * np.hypot(1, recipe.width)
+    broad = BroadModel(glance, recipe.offset, resolution, positive=recipe.positive)
+    return lambda alpha: problem.with_model(broad.at(alpha)), log(broad.stiffest)

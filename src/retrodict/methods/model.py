@@ -1,52 +1,66 @@
-"""The model to which entropy falls back, taken from the data."""
+"""The model to which entropy falls back: the data's broad shape, where it stands above the noise."""
 
 import numpy as np
 
-from ..arrays import Array
-from ..solvers import Solution, solve
+from ..arrays import Array, dot
 from .glance import Glance
 
 # The model is smoothed over this many times the resolution.
 _SCALE = 2.0
-# The model of blank sky, in units of the smoothed data's noise.
-_BLANK = 0.01
-# A smaller share of the flux than this is not worth another solve.
-_FLUX_TOLERANCE = 0.005
+# Light enters the model, and the estimate of a blank sky, from this many deviations up.
+_THRESHOLD = 3.0
+# The model of blank sky lies between these many e-folds under the smoothed data's noise.
+_DEPTHS = 5.0, 200.0
+# The prior's variance is at least this many times the noise's. Any tighter, and the risk and the
+# error bars would both leave out the noise that the model itself took from the data.
+_LEAST_GAIN = 4.0
 
 
-def broad_model(glance: Glance, offset: float, resolution: Array, *, positive: bool) -> Array:
-    """The data's broad shape. A mean of logarithms keeps a star from raising the sky round it."""
-    mean, error = glance.smoothed(resolution)
-    mean -= offset
-    if positive:
-        # Noise alone is shrunk towards the floor: a model that followed it would add flux.
-        size = np.maximum(mean * np.clip(mean / (3 * error), 0, 1), _BLANK * error)
-    else:
-        size = np.hypot(mean, error) / 2
-    return np.exp(glance.smooth(np.log(size), _SCALE * resolution))
+class BroadModel:
+    def __init__(self, glance: Glance, offset: float, resolution: Array, *, positive: bool) -> None:
+        mean, error = glance.smoothed(resolution)
+        mean -= offset
+        self._error = float(np.median(error))
+        size = (
+            _significant(glance, offset, resolution, mean, error)
+            if positive
+            else np.hypot(mean, error) / 2
+        )
+        # A mean of roots lets a star raise the sky round it far less than a plain mean would.
+        root = glance.smooth(np.sqrt(size), _SCALE * resolution)
+        self._light = glance.on_grid(np.where(root > 0.03 * np.sqrt(self._error), root**2, 0))
+        self._has_blanks = not self._light.all()
+        # Noise alone gives the slope p = A^T u / alpha a scatter of this, over alpha.
+        self._pull = self._error * glance.typical_weight
+        light = self._light[glance.blur.frame]
+        variance = light * (1 if positive else 2)
+        gain = dot(variance**2, glance.weight) / (variance.sum() or 1)
+        #: The largest alpha that still leaves the data to set the scales that the model took.
+        self.stiffest = max(gain / _LEAST_GAIN, self._pull / 2)
+
+    def at(self, alpha: float) -> Array:
+        """A positive field follows noise up but not down, and so would add flux to a blank sky.
+        There the model lies so deep that h = m exp(p) stays slight for any p that noise can give."""
+        if not self._has_blanks:
+            return self._light
+        depth = np.clip(_DEPTHS[0] + _THRESHOLD * self._pull / alpha, *_DEPTHS)
+        return self._light + self._error * np.exp(-depth)
 
 
-def with_flux_balanced(solution: Solution, glance: Glance) -> Solution:
-    """Scale the model until the residuals sum to zero, within their noise.
-
-    A positive field can follow the noise up but not down, which adds flux on a blank sky.
-    """
-    total_weight, original = float(glance.weight.sum()), solution.problem
-    # In flux a pixel, as is the deficit: the multipliers are the weighted residuals.
-    noise = total_weight**-0.5
-    allowed = max(noise, _FLUX_TOLERANCE * abs(glance.level - float(original.offset)))
-    logs, deficits = [0.0], [float(solution.multiplier.sum()) / total_weight]
-    while abs(deficits[-1]) > allowed and len(logs) < 5 and solution.converged:
-        step = np.sign(deficits[-1])
-        if len(logs) > 1:
-            slope = (deficits[-1] - deficits[-2]) / (logs[-1] - logs[-2])
-            wanted = deficits[-1] - 0.5 * allowed * step
-            step = np.clip(-wanted / slope, -2, 2) if slope < 0 else step
-        logs.append(logs[-1] + step)
-        scaled = original.with_model(original.prior.model * np.exp(logs[-1]))
-        trial = solve(scaled, solution.alpha, solution)
-        if not trial.converged:
+def _significant(
+    glance: Glance, offset: float, resolution: Array, mean: Array, error: Array
+) -> Array:
+    """The light that stands out at the resolution, plus what stands out of the rest more widely."""
+    light = _shrunk(mean, error)
+    for scale in (3, 9, 27):
+        if (mean > 3 * _THRESHOLD * error).all():
             break
-        solution = trial
-        deficits.append(float(solution.multiplier.sum()) / total_weight)
-    return solution
+        rest, wide_error = glance.smoothed(scale * resolution, less=light + offset)
+        light += _shrunk(rest, wide_error)
+    return light
+
+
+def _shrunk(mean: Array, error: Array) -> Array:
+    """Zero below the threshold, and tending to `mean` above it."""
+    least = _THRESHOLD * error
+    return np.where(mean > least, mean - least**2 / np.maximum(mean, least), 0)

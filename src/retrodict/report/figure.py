@@ -30,13 +30,16 @@ def draw_report(
     grid = figure.subplots(2, 3)
     names = list(panels)
     data, estimate, error, residuals = panels.values()
-    shared = _stretch(np.stack([data, estimate]) if data.shape == estimate.shape else data)
-    _show(grid[0, 0], data, names[0], shared, origin)
+    stretches = _stretch(data), _stretch(estimate)
+    # One scale shows the sharpening fairly, unless an exposure gives the two different units.
+    if data.shape == estimate.shape and 0.3 < _size(estimate) / (_size(data) or 1) < 10:
+        stretches = (_stretch(np.stack([data, estimate])),) * 2
+    _show(grid[0, 0], data, names[0], stretches[0], origin)
     _show(
         grid[0, 1],
         estimate,
         names[1],
-        shared if data.shape == estimate.shape else _stretch(estimate),
+        stretches[1],
         origin,
     )
     if estimate.ndim == 1:
@@ -54,6 +57,10 @@ def draw_report(
     )
     if title:
         figure.suptitle(title, parse_math=False)
+
+
+def _size(values: Array) -> float:
+    return float(np.nanmean(abs(values)))
 
 
 def _grey(values: Array) -> Array:

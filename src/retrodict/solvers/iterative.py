@@ -40,11 +40,13 @@ class IterativeSystem(System):
         self._variance[self._variance < 1e-20 * self._variance.max()] = 0
 
     def solve(self, b: Array, tolerance: float) -> Array:
+        size = dot(b, b) ** 0.5 or 1.0
+        unit = np.divide(b, size, out=np.empty(b.shape, self._dtype))
         x, iterations = conjugate_gradients(
-            self._multiply, self._precondition, b.astype(self._dtype), tolerance, self._limit
+            self._multiply, self._precondition, unit, tolerance / size**2, self._limit
         )
         self.iterations += iterations
-        return x.astype(np.float64, copy=False)
+        return np.multiply(x, size, dtype=np.float64)
 
     def good(self, seed: int) -> Traces:
         followed = ((probe, probe - self.solve_probe(probe)) for probe in self.probes(seed))

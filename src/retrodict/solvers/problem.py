@@ -105,7 +105,7 @@ class Problem:
 
     def with_model(self, model: Array) -> Problem:
         other = copy(self)
-        other.prior = self.prior.with_model(model)
+        other.prior, other._holes = self.prior.with_model(model), self._holes
         return other
 
     def with_likelihood(self, likelihood: Likelihood) -> Problem:
@@ -118,7 +118,10 @@ class Problem:
         return self.forward.apply(h) + self.base
 
     def signal(self, h: Array) -> Array:
-        return self.basis.apply(h) + self.offset
+        spread = self.basis.apply(h)
+        # An FFT's rounding can leave a blank sky just under zero.
+        is_positive = self.prior.is_positive and self.basis.keeps_sign
+        return (spread.clip(0) if is_positive else spread) + self.offset
 
     def system(self, root_weight: Array, variance: Array, limit: int = _LONGEST_RUN) -> System:
         """An iterative solve takes at most `limit` iterations."""

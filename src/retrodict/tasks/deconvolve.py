@@ -81,11 +81,7 @@ def deconvolve(
     options.progress("Measuring the noise")
     noise = choose_noise([one for exposures in channels for one in exposures], noise)
 
-    notes: list[str] = []
-    blurs: dict[tuple[int, ...], Convolution] = {}
-    for exposures in channels:
-        if (key := _psf_key(exposures)) not in blurs:
-            blurs[key] = _blur(exposures, boundary, noise, notes)
+    blurs, notes = _blurs(channels, boundary, noise)
     models = None if maps["model"] is None else layout.split_map(maps["model"], "model")
 
     def fit(index: int) -> tuple[Outcome, Screened]:
@@ -142,15 +138,19 @@ def _psf_key(exposures: Sequence[Exposure]) -> tuple[int, ...]:
     return tuple(id(one.psf) for one in exposures)
 
 
-def _blur(
-    exposures: Sequence[Exposure], boundary: Boundary, noise: Noise, notes: list[str]
-) -> Convolution:
-    field, psfs = exposures[0].data.shape, []
-    for one in exposures:
-        psf, remarks = prepare_psf(
-            one.psf, field, is_open=boundary == "open", for_counts=noise == "poisson"
-        )
-        psfs.append(psf)
-        notes.extend(remarks)
-    first, *others = (Convolution(psf, field, boundary, _MARGIN) for psf in padded_alike(psfs))
-    return first.with_exposures(others) if others else first
+def _blurs(
+    channels: Sequence[Sequence[Exposure]], boundary: Boundary, noise: Noise
+) -> tuple[dict[tuple[int, ...], Convolution], list[str]]:
+    """One response for each distinct set of PSFs, all on one grid, and the notes on those PSFs."""
+    field = channels[0][0].data.shape
+    distinct = {id(one.psf): one.psf for exposures in channels for one in exposures}
+    prepared = [
+        prepare_psf(psf, field, is_open=boundary == "open", for_counts=noise == "poisson")
+        for psf in distinct.values()
+    ]
+    psfs = dict(zip(distinct, padded_alike([psf for psf, _ in prepared]), strict=True))
+    blurs = {}
+    for key in set(map(_psf_key, channels)):
+        first, *others = (Convolution(psfs[one], field, boundary, _MARGIN) for one in key)
+        blurs[key] = first.with_exposures(others) if others else first
+    return blurs, [note for _, notes in prepared for note in notes]

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 
 _SIGNIFICANCE = 7.0
-# How many times sharper than the PSF itself an outlier is. It allows for sources between pixels.
+# How many times sharper than the PSF itself an outlier is.
 _SAFETY = 2.5
 _REACH = 2
 
@@ -21,9 +21,11 @@ def find_outliers(data: Array, sigma: Array | None, psf: Array) -> Array:
     outliers = np.zeros(data.shape, bool)
     roomy = np.pad(psf, 2 * _REACH)
     excess, contrast, _ = _sharpness(roomy, np.nonzero(roomy > 0.05 * psf.max()))
-    allowed = _SAFETY * float(np.max(abs(excess) / np.maximum(contrast, 1e-12 * psf.max())))
+    own = float(np.max(abs(excess) / np.maximum(contrast, 1e-12 * psf.max())))
+    # The sharper the PSF, the more its look depends on where the source falls in a pixel.
+    allowed = _SAFETY * own * (1 + own / 5)
 
-    noise = np.broadcast_to(np.sqrt(data + 1) / 4 if sigma is None else sigma, data.shape)
+    noise = np.broadcast_to(np.sqrt(abs(data) + 1) / 4 if sigma is None else sigma, data.shape)
     suspects = _jumps(data, noise)
     for places in np.array_split(suspects, 1 + len(suspects) // 20_000):
         where = np.unravel_index(places, data.shape)

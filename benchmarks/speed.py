@@ -1,0 +1,150 @@
+"""Speed and memory beside the peers, as ratios from one run.
+
+python benchmarks/speed.py [solver] [large] [interfaces]
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from scipy import fft, optimize, signal, special
+from skimage import color, data, restoration
+from yardstick import images
+
+import retrodict as rd
+from retrodict.solvers import Problem, solve
+
+
+def timed(function, *args, **options):
+    start = perf_counter()
+    return function(*args, **options), perf_counter() - start
+
+
+def photograph(side, case="camera-g6-40"):
+    picture = 255 * color.rgb2gray(data.astronaut())
+    # Mirrored tiles, since an enlargement would have no detail to restore.
+    scene = np.pad(picture, (0, max(side - 492, 0)), "symmetric")[: side + 20, : side + 20]
+    return images.problem(case, scene=scene)
+
+
+def star_field(side, fwhm):
+    """Stars up to 1e5 times the sky, which equals the noise."""
+    rng, scene = np.random.default_rng(0), np.ones((side + 20,) * 2)
+    count = scene.size // 800
+    scene[tuple(rng.integers(0, side + 20, (2, count)))] += np.geomspace(30, 1e5, count)
+    psf = images.point_spread(f"g{fwhm}", 2)
+    clean = signal.fftconvolve(scene, psf, "valid")
+    return images.Problem(clean + rng.standard_normal(clean.shape), psf, 1.0, scene[10:-10, 10:-10])
+
+
+def lbfgs_time(problem, blur, model, alpha, target, patience):
+    """Seconds for SciPy to bring the same objective down to `target`, and whether it did."""
+    transfer, start = blur.transfer, perf_counter()
+
+    def objective(root):
+        h = root.reshape(blur.grid) ** 2
+        blurred = fft.irfft2(fft.rfft2(h, workers=-1) * transfer, blur.grid, workers=-1)
+        residual = np.zeros(blur.grid)
+        residual[blur.frame] = (blurred[blur.frame] - problem.data) / problem.sigma
+        pull = fft.irfft2(fft.rfft2(residual, workers=-1) * transfer.conj(), blur.grid, workers=-1)
+        slope = np.log(h / model + 1e-300)
+        value = np.sum(residual**2) / 2 + alpha * np.sum(h * slope - h + model)
+        return value, 2 * root * (pull / problem.sigma + alpha * slope).ravel()
+
+    def check(intermediate_result):
+        if intermediate_result.fun <= target or perf_counter() - start > patience:
+            raise StopIteration
+
+    limits = {"maxiter": 10**6, "maxfun": 10**6, "ftol": 0, "gtol": 0}
+    first = np.full(np.prod(blur.grid), np.sqrt(model))
+    found = optimize.minimize(
+        objective, first, jac=True, method="L-BFGS-B", callback=check, options=limits
+    )
+    return perf_counter() - start, found.fun <= target
+
+
+def solver():
+    """At fixed alpha and 512², the time to come within 1 nat per 20,000 data of the optimum."""
+    picture = photograph(512)
+    for name, problem, model, alpha in [
+        ("photograph", picture, picture.data.mean(), 0.03),
+        ("stars, FWHM 6", star_field(512, 6), 1.0, 0.03),
+        ("stars, FWHM 2.5", star_field(512, 2.5), 1.0, 0.1),
+    ]:
+        blur = rd.Convolution(problem.psf, problem.data.shape)
+        terms = blur, rd.GaussianNoise(problem.data, problem.sigma), rd.Entropy(model)
+        best = solve(Problem(*terms), alpha, tolerance=0.1)
+        target = best.chi2 / 2 - alpha * best.entropy + problem.data.size / 20_000
+        post, ours = timed(rd.infer, *terms, alpha)
+        chi2 = np.sum(((blur @ post.hidden - problem.data) / problem.sigma) ** 2)
+        assert chi2 / 2 + alpha * special.kl_div(post.hidden, model).sum() <= target
+        theirs, arrived = lbfgs_time(problem, blur, model, alpha, target, patience=30 * ours)
+        ratio = f"{'' if arrived else 'over '}{theirs / ours:.1f}x"
+        print(f"{name:16} retrodict {ours:.2f} s, L-BFGS-B {theirs:.1f} s: {ratio}", flush=True)
+
+
+def _alone(path, method):
+    with np.load(path) as arrays:
+        post, seconds = timed(rd.deconvolve, arrays["data"], arrays["psf"], method=method)
+    assert post.converged
+    return post.estimate, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def richardson_lucy_step(problem, iterations=20):
+    arrays = (a.astype(np.float32) for a in (problem.data, problem.psf))
+    return timed(restoration.richardson_lucy, *arrays, iterations, clip=False)[1] / iterations
+
+
+def large():
+    """Everything automatic on a 2048² photograph, each method in a process of its own."""
+    problem = photograph(2048)
+    step = richardson_lucy_step(problem)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "problem.npz"
+        np.savez(path, data=problem.data.astype(np.float32), psf=problem.psf)
+        for method in ("mem", "wiener"):
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                estimate, seconds, peak = pool.submit(_alone, path, method).result()
+            gain = problem.psnr(estimate) - problem.psnr(problem.data)
+            print(
+                f"{method:7} {seconds:.1f} s = {seconds / step:.0f} Richardson-Lucy iterations, "
+                f"{peak:.2f} GB, {gain:+.2f} dB",
+                flush=True,
+            )
+
+
+def interfaces():
+    """The estimate in Python, its error map, and the whole command with every output."""
+    for side in (256, 1024):
+        problem = photograph(side, "camera-coma-30")
+        step = richardson_lucy_step(problem)
+        for method in ("mem", "wiener"):
+            post, fit = timed(rd.deconvolve, problem.data, problem.psf, method=method)
+            _, errors = timed(post.std)
+            with tempfile.TemporaryDirectory() as folder:
+                np.save(f"{folder}/data.npy", problem.data)
+                np.save(f"{folder}/psf.npy", problem.psf)
+                line = (
+                    f"deconvolve data.npy --psf psf.npy --method {method} -o a.fits --report a.png"
+                )
+                command = [sys.executable, "-m", "retrodict", *line.split()]
+                _, whole = timed(
+                    subprocess.run, command, cwd=folder, check=True, capture_output=True
+                )
+            print(
+                f"{side}² {method:7} estimate {fit:.2f} s ({fit / step:.0f} iterations), "
+                f"errors {errors:.2f} s, command {whole:.1f} s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    parts = {"solver": solver, "large": large, "interfaces": interfaces}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
