@@ -14,22 +14,18 @@ import retrodict as rd
 
 
 def ring_profile(image):
-    """Along radii through the two arcs: the mean radius of the peak over the galaxy's light, and
-    the mean full width at half its height."""
+    """Along radii through the two arcs: the mean radius of the peak over the galaxy's light, its
+    full width at half height, and that height."""
     radii, figures = np.arange(17, 37, 0.1), []
     for degrees in (np.arange(-50, 50), np.arange(160, 210)):
         places = [140 + np.outer(trig(np.radians(degrees)), radii) for trig in (np.sin, np.cos)]
         cuts = ndimage.map_coordinates(image, places)
         cuts -= np.geomspace(cuts[:, :10].mean(1), cuts[:, -10:].mean(1), len(radii)).T
         widths = 0.1 * (cuts > cuts.max(1, keepdims=True) / 2).sum(1)
-        figures.append((np.median(radii[cuts.argmax(1)]), np.median(widths)))
+        figures.append(
+            (np.median(radii[cuts.argmax(1)]), np.median(widths), np.median(cuts.max(1)))
+        )
     return np.mean(figures, axis=0).tolist()
-
-
-def ring_contrast(image):
-    """The mean within 1.5 pixels of the Einstein radius, less the mean 4 to 6 pixels from it."""
-    distance = abs(np.hypot(*(np.indices(image.shape) - 140)) - 27.6)
-    return float(image[distance < 1.5].mean() - image[(distance > 4) & (distance < 6)].mean())
 
 
 def neighbour_correlation(z):
@@ -40,17 +36,17 @@ def neighbour_correlation(z):
 def ring_figures(folder):
     data, psf, sigma = (fits.getdata(folder / f"{n}.fits") for n in ("data", "psf", "noise_map"))
     post = rd.deconvolve(data, psf, sigma=sigma)
-    radius, width = ring_profile(post.estimate)
+    radius, width, height = ring_profile(post.estimate)
     corners = [(data / sigma)[rows, :40] for rows in (slice(40), slice(-40, None))]
-    radius_in_data, width_in_data = ring_profile(data.astype(float))
+    radius_in_data, width_in_data, height_in_data = ring_profile(data.astype(float))
     return {
         "converged": post.converged,
         "radius": radius,
         "radius in the data": radius_in_data,
         "width": width,
         "width in the data": width_in_data,
-        "contrast at 27.6": ring_contrast(post.estimate),
-        "contrast in the data": ring_contrast(data),
+        "height": height,
+        "height in the data": height_in_data,
         "flux ratio": float(post.estimate.sum() / data.sum()),
         "residual correlation": neighbour_correlation(post.residuals),
         "blank sky correlation": float(np.mean([neighbour_correlation(z) for z in corners])),

@@ -3,7 +3,7 @@
 python benchmarks/speed.py [solver] [large] [interfaces]
 """
 
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -93,11 +93,13 @@ def _alone(path, method):
     with np.load(path) as arrays:
         post, seconds = timed(rd.deconvolve, arrays["data"], arrays["psf"], method=method)
     assert post.converged
-    return post.estimate, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # Linux only: getrusage would count the parent's peak too.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return post.estimate, seconds, int(peak[1]) * 1024 / 1e9
 
 
 def richardson_lucy_step(problem, iterations=20):
-    arrays = (a.astype(np.float32) for a in (problem.data, problem.psf))
+    arrays = (a.astype(np.float32) for a in (problem.data.clip(1), problem.psf))
     return timed(restoration.richardson_lucy, *arrays, iterations, clip=False)[1] / iterations
 
 

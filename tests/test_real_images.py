@@ -7,7 +7,7 @@ def test_the_einstein_ring(real_images):
     figures = ring_figures(real_images / "hst_slacs0946")
     assert figures["converged"]
     assert figures["radius"] == pytest.approx(figures["radius in the data"], abs=0.3)
-    assert figures["contrast at 27.6"] > 1.1 * figures["contrast in the data"]
+    assert figures["height"] > 1.1 * figures["height in the data"]
     assert figures["width"] < 0.85 * figures["width in the data"]
     assert figures["flux ratio"] == pytest.approx(1, abs=0.02)
     assert abs(figures["residual correlation"]) <= figures["blank sky correlation"]

@@ -34,7 +34,8 @@ def _files(tmp_path, monkeypatch):
 
 def test_fits_in_and_out_with_coordinates_units_and_a_report():
     result = run(
-        "deconvolve data.fits --psf psf.fits --sigma 1 -o out.fits --report out.png --json --samples 2"
+        "deconvolve data.fits --psf psf.fits --sigma 1 "
+        "-o out.fits --report out.png --json --samples 2"
     )
     assert result.exit_code == 0
     expected = rd.deconvolve(DATA, PSF, sigma=1)
@@ -78,11 +79,12 @@ def test_exposures_and_axes_of_length_one():
     fits.writeto("b.fits", observe(SCENE, sharp, 2, seed=1)[None, None])
     fits.writeto("sharp.fits", sharp[None, None])
     result = run(
-        "deconvolve a.fits b.fits --psf psf.fits --psf sharp.fits --sigma 1 --sigma 2 -o out.npy --method wiener --json"
+        "deconvolve a.fits b.fits --psf psf.fits --psf sharp.fits "
+        "--sigma 1 --sigma 2 -o out.npy --method wiener --json"
     )
     assert json.loads(result.stdout)["count"] == 2 * DATA.size
     assert np.load("out.npy").shape == (1, 1, *DATA.shape)
-    assert rms(np.load("out.npy") - SCENE) < 2
+    assert rms(np.load("out.npy") - SCENE) < 0.4 * rms(DATA - SCENE)
 
 
 def test_an_exposure_changes_the_unit(rng):
@@ -91,7 +93,8 @@ def test_an_exposure_changes_the_unit(rng):
     )
     fits.writeto("time.fits", np.full(SCENE.shape, 5.0), fits.Header({"BUNIT": "s"}))
     run(
-        "deconvolve counts.fits --psf psf.fits --background 2 --exposure time.fits -o out.fits --samples 0"
+        "deconvolve counts.fits --psf psf.fits --background 2 --exposure time.fits "
+        "-o out.fits --samples 0"
     )
     assert fits.getval("out.fits", "BUNIT") == "count / (s)"
     assert fits.getdata("out.fits").sum() == pytest.approx(SCENE.sum(), rel=0.02)

@@ -158,7 +158,7 @@ class Posterior:
     ) -> None:
         """Write a .fits file that `load` reads, or a .tif or .npy file with its error beside it.
 
-        A FITS file holds `samples` samples: by default from 200 for a small signal to 8 for a large.
+        A FITS file holds `samples` samples: by default 200 of a small signal, down to 8.
         """
         from .storage import save
 

@@ -124,12 +124,14 @@ class Walk:
         slope, bend = (values[1] - values[0]) / 2, sum(values) - 2 * best.criterion
         if abs(slope) >= bend:
             return best.place, best.criterion
-        return best.place - _STRIDE * slope / bend, best.criterion - slope**2 / (2 * bend)
+        # Rounded, so that the solver's tolerance cannot show in the choice.
+        return best.place - _STRIDE * round(4 * slope / bend) / 4, best.criterion - slope**2 / (
+            2 * bend
+        )
 
     def polish(self, best: Stop, top: float) -> Stop:
-        place, _ = self.vertex(best)
-        if place == best.place or self._problem.solver == "iterative":
-            return self.at(place)
+        if self._problem.solver == "iterative":
+            return self.at(self.vertex(best)[0])
         from scipy.optimize import minimize_scalar
 
         found = minimize_scalar(

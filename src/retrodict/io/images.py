@@ -38,7 +38,7 @@ def read_image(name: str) -> Image:
     except MemoryError:
         raise
     except Exception as error:  # the readers raise almost anything on a damaged file
-        reason = re.split(r"\n|\. ", str(error))[0].strip("'\". ") or "it is damaged"
+        reason = re.split(r"\n|\. ", str(error))[0].strip('". ') or "it is damaged"
         raise ValueError(f"Cannot read {path} as {kind}: {reason}.") from error
 
 

@@ -175,4 +175,4 @@ def _weights(likelihood: Likelihood) -> Array:
 
 def _tukey(length: int) -> Array:
     distance = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    return np.sin(np.pi / 2 * np.minimum(distance / max(min(length / 6, 16), 0.5), 1)) ** 2
+    return np.sin(np.pi / 2 * np.minimum(distance / min(length / 2, 24), 1)) ** 2

@@ -1,4 +1,4 @@
-"""The model to which entropy falls back: the data's broad shape, where it stands above the noise."""
+"""The model to which entropy falls back: the data's broad shape, where it is above the noise."""
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class BroadModel:
 def _significant(
     glance: Glance, offset: float, resolution: Array, mean: Array, error: Array
 ) -> Array:
-    """The light that stands out at the resolution, plus what stands out of the rest more widely."""
+    """The light that stands out at the resolution, plus what wider smoothing finds in the rest."""
     light = _shrunk(mean, error)
     for scale in (3, 9, 27):
         if (mean > 3 * _THRESHOLD * error).all():

@@ -22,7 +22,7 @@ def judge(
     if np.iscomplexobj(residuals):
         residuals, axes = np.array([residuals.real, residuals.imag]), tuple(a + 1 for a in axes)
     seen = np.isfinite(residuals)
-    z, count = np.where(seen, residuals, 0), int(seen.sum())
+    z, count = np.ascontiguousarray(np.where(seen, residuals, 0)), int(seen.sum())
     power, fitted = float(np.sum(z**2)), min(good / count, 0.99)
     size = np.sqrt(power / count / (1 - fitted))
     correlation = _neighbour_correlation(z, seen, axes) if power else 0.0
@@ -55,7 +55,7 @@ def _neighbour_correlation(z: Array, seen: Array, axes: tuple[int, ...]) -> floa
         lines, known = np.moveaxis(z, axis, 0), np.moveaxis(seen, axis, 0)
         products += float(np.sum(lines[1:] * lines[:-1]))
         pairs += np.count_nonzero(known[1:] & known[:-1])
-    return products / max(pairs, 1) / float(np.mean(z[seen] ** 2))
+    return float(products / max(pairs, 1) / np.mean(z[seen] ** 2))
 
 
 def _strongest_patch(z: Array, axes: tuple[int, ...], is_counts: bool) -> float:
