@@ -98,8 +98,11 @@ class Walk:
                 break
         return self.polish(best, top)
 
-    def step_to_minimum(self, guess: float, top: float) -> Stop:
-        """The nearest minimum on the ladder through `guess`, no higher than `top`."""
+    def step_to_minimum(self, guess: float, top: float, to_beat: float = np.inf) -> Stop:
+        """The nearest minimum on the ladder through `guess`, no higher than `top`.
+
+        The walk ends early once the criterion falls too slowly to get under `to_beat`.
+        """
         best = self.at(min(guess, top))
         while not best.solution.converged and best.place + _STRIDE <= top:
             best = self.at(best.place + _STRIDE)
@@ -110,7 +113,9 @@ class Walk:
                 price = best.indifference if stride < 0 else -stop.indifference
                 if not (stop.solution.converged and stop.criterion + price < best.criterion):
                     break
-                best = stop
+                fall, best = best.criterion - stop.criterion, stop
+                if best.criterion - 1.5 * max(fall, 0) > to_beat:
+                    break
             if best is not origin:
                 break
         return best

@@ -27,6 +27,8 @@ from .risk import RestorationRisk
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
 # Iterations that one fit may take during the search. Slower ones are far too loosely regularised.
 _SEARCH_EFFORT = 400
+# A rival that starts this many indifferences behind, or about the whole error, is not pursued.
+_HOPELESS = 20
 
 
 @dataclass(frozen=True)
@@ -132,8 +134,11 @@ def _search(
             # A wider kernel takes over some of alpha's work.
             guess = log(near.alpha) - 0.7 * (recipe.width > near.recipe.width)
             stop = walk.at(min(guess, top))
-            if stop.solution.converged:
-                stop = walk.step_to_minimum(guess, top)
+            if (
+                stop.solution.converged
+                and stop.criterion < near.risk + _HOPELESS * near.indifference
+            ):
+                stop = walk.step_to_minimum(guess, top, near.risk + near.indifference)
         place, least = walk.vertex(stop)
         least = least if stop.solution.converged else np.inf
         return _Trial(recipe, exp(place), least, stop.indifference, walk.path(), stop.solution)

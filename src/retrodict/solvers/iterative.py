@@ -39,11 +39,19 @@ class IterativeSystem(System):
         # Subnormal numbers would slow every product tenfold.
         self._variance[self._variance < 1e-20 * self._variance.max()] = 0
 
-    def solve(self, b: Array, tolerance: float) -> Array:
+    def solve_step(self, b: Array, tolerance: float) -> Array:
+        return self.solve(b, tolerance, smooth=True)
+
+    def solve(self, b: Array, tolerance: float, *, smooth: bool = False) -> Array:
         size = dot(b, b) ** 0.5 or 1.0
         unit = np.divide(b, size, out=np.empty(b.shape, self._dtype))
         x, iterations = conjugate_gradients(
-            self._multiply, self._precondition, unit, tolerance / size**2, self._limit
+            self._multiply,
+            self._precondition,
+            unit,
+            tolerance / size**2,
+            self._limit,
+            smooth=smooth,
         )
         self.iterations += iterations
         return np.multiply(x, size, dtype=np.float64)

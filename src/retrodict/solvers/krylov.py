@@ -10,17 +10,20 @@ Linear = Callable[[Array], Array]
 
 
 def conjugate_gradients(
-    multiply: Linear, precondition: Linear, b: Array, tolerance: float, limit: int
+    multiply: Linear, precondition: Linear, b: Array, tolerance: float, limit: int, *, smooth: bool
 ) -> tuple[Array, int]:
     """x with |b - M x|² / 2 <= tolerance, or the last of `limit` iterates, and their number.
 
-    Both functions return new arrays, which are overwritten here.
+    Both functions return new arrays, which are overwritten here. With `smooth`, each iterate is
+    blended with the last result so as to minimise the residual. That arrives sooner, but loses the
+    second-order accuracy that b.x otherwise has.
     """
     x, residual = np.zeros_like(b), b.copy()
     direction, previous = np.zeros_like(b), np.inf
-    for iteration in range(limit):
-        if dot(residual, residual) / 2 <= tolerance:
-            return x, iteration
+    # How far the iterate and its residual are from the blend's.
+    x_lead, residual_lead = (np.zeros_like(b) if smooth else np.zeros((), b.dtype) for _ in "xr")
+    iterations, remaining = 0, dot(b, b)
+    while remaining / 2 > tolerance and iterations < limit:
         scratch = precondition(residual)
         current = dot(residual, scratch)
         direction *= current / previous
@@ -28,11 +31,20 @@ def conjugate_gradients(
         image = multiply(direction)
         curvature = dot(direction, image)
         if not (current > 0 and curvature > 0):  # rounding has taken over
-            return x, iteration
+            break
         x += np.multiply(direction, current / curvature, out=scratch)
         residual -= np.multiply(image, current / curvature, out=image)
-        previous = current
-    return x, limit
+        iterations, previous, remaining = iterations + 1, current, dot(residual, residual)
+        if smooth:
+            x_lead += scratch
+            residual_lead -= image
+            overlap = dot(residual, residual_lead)
+            kept = overlap / (dot(residual_lead, residual_lead) or 1)
+            x_lead *= kept
+            residual_lead *= kept
+            remaining -= kept * overlap
+    x -= x_lead
+    return x, iterations
 
 
 def log_quadrature(multiply: Linear, probe: Array, limit: int = 2000) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from .problem import Problem
 GAP_PER_DATUM = 1 / 20_000
 _MOST_STEPS = 200
 # Each linear solve aims to leave this share of the gap.
-_FORCING = 0.04
+_FORCING = 0.08
 # A linear problem needs a new step only to correct single precision.
 _LINEAR_FORCING = 1e-8
 # A step may raise the objective, so long as it stays under the worst of this many recent values.
@@ -114,7 +114,7 @@ def solve(
         # The exponential makes the true gap useless as a target while the two slopes are far apart.
         remaining = min(gap, data_gap + alpha * dot(drift, step) / 2)
         del drift
-        x = system.solve(pull, max(forcing * remaining, 0.4 * aim * forcing / usual))
+        x = system.solve_step(pull, max(forcing * remaining, 0.4 * aim * forcing / usual))
         step += system.to_hidden(x) / alpha
         u = u + root_weight * x
         iterations, steps = iterations + system.iterations, steps + 1

@@ -14,6 +14,10 @@ from .holes import HoleFiller
 
 # 0 would suit the stopped modes and 1/2 the passed ones.
 _SHARE = 0.3
+# In the dark M is near I, which no scaling of the filter resembles. There the filter is held back,
+# and this much of the inverse of M's largest local eigenvalue is added.
+_MOST_BOOST = 1.5
+_DIRECT = 3
 
 
 class BlurPreconditioner:
@@ -37,7 +41,8 @@ class BlurPreconditioner:
         typical = np.sum(logs, axes, where=seen, keepdims=True, dtype=float)
         typical /= np.maximum(seen.sum(axes, keepdims=True), 1)
         logs -= typical
-        self._scaling = (np.exp(-_SHARE * logs) * evening).astype(self.dtype)
+        self._scaling = (np.exp(-_SHARE * logs).clip(max=_MOST_BOOST) * evening).astype(self.dtype)
+        self._direct = (_DIRECT * (root_weight > 0) / (1 + gain)).astype(self.dtype)
 
         strength = np.expm1(typical) / peak
         if blur.has_exposures:
@@ -71,6 +76,7 @@ class BlurPreconditioner:
         if self._holes:
             self._holes.drain(x)
         x *= self._scaling
+        x += self._direct * residual
         return x
 
 

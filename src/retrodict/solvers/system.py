@@ -38,6 +38,10 @@ class System(ABC):
     def solve(self, b: Array, tolerance: float) -> Array:
         """x with |b - M x|² / 2 below `tolerance`. `b` is zero where the weight is."""
 
+    def solve_step(self, b: Array, tolerance: float) -> Array:
+        """As `solve`, where nothing but the residual matters."""
+        return self.solve(b, tolerance)
+
     @abstractmethod
     def good(self, seed: int) -> Traces:
         """G, the sum of lambda / (1 + lambda)."""
