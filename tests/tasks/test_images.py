@@ -231,3 +231,11 @@ def test_noise_free_data_need_no_sigma():
     post = rd.deconvolve(blurred(SCENE, PSF), PSF)
     assert post.converged
     assert rms(post.estimate - SCENE) < 0.1 * rms(DATA - SCENE)
+
+
+def test_errors_are_widened_when_smoothing_has_hidden_the_noise(rng):
+    psf, scene = gaussian_psf(8, 25), blobs((96, 96))
+    noise = ndimage.gaussian_filter(rng.standard_normal(scene.shape), 0.9)
+    post = rd.deconvolve(blurred(scene, psf) + noise / noise.std(), psf)
+    assert "widened" in post.summary()
+    assert 0.5 < post.noise_scale < 2

@@ -40,7 +40,7 @@ class BroadModel:
 
     def at(self, alpha: float) -> Array:
         """A positive field follows noise up but not down, and so would add flux to a blank sky.
-        There the model lies so deep that h = m exp(p) stays slight for any p that noise can give."""
+        There the model lies so deep that h = m exp(p) stays slight for any p that noise gives."""
         if not self._has_blanks:
             return self._light
         depth = np.clip(_DEPTHS[0] + _THRESHOLD * self._pull / alpha, *_DEPTHS)

@@ -20,12 +20,17 @@ class Convolution(Operator):
     """y = psf * x, on data of the given `shape`. The PSF's centre is its element `n // 2`.
 
     With open edges the input is larger than the data: a margin holds the light from outside, and
-    `frame` says where the data lie. `margin` widens it by that many pixels on each side.
+    `frame` says where the data lie. `margin` is its least width along each axis, by default the
+    PSF's reach.
     Axes of `shape` ahead of the PSF's are separate frames that share the PSF.
     """
 
     def __init__(
-        self, psf: ArrayLike, shape: Sequence[int], boundary: Boundary = "open", margin: int = 0
+        self,
+        psf: ArrayLike,
+        shape: Sequence[int],
+        boundary: Boundary = "open",
+        margin: Sequence[int] | None = None,
     ) -> None:
         kernel, shape = as_real(psf, "PSF"), tuple(map(int, np.atleast_1d(shape)))
         if boundary not in ("open", "periodic"):
@@ -39,7 +44,8 @@ class Convolution(Operator):
 
         self.boundary, self.ndim = boundary, kernel.ndim
         frames, self.field = shape[: -self.ndim], shape[-self.ndim :]
-        room = [(k // 2 + margin) * (boundary == "open") for k in kernel.shape]
+        reach = [k // 2 for k in kernel.shape]
+        room = [r * (boundary == "open") for r in (reach if margin is None else margin)]
         sides = list(zip(self.field, room, strict=True))
         self.grid = tuple(fast_length(n + 2 * r) if r else n for n, r in sides)
         self.window = tuple(slice(r, r + n) for n, r in sides)
@@ -115,7 +121,8 @@ class Convolution(Operator):
 
     def for_patches(self, count: int, side: Shape) -> Convolution:
         """The same PSFs, on `count` separate frames with open edges."""
-        first, *others = (Convolution(psf, (count, *side), margin=4) for psf in self.psfs)
+        margin = thrifty_margin(self.psfs[0].shape)
+        first, *others = (Convolution(psf, (count, *side), margin=margin) for psf in self.psfs)
         return first.with_exposures(others) if self.has_exposures else first
 
     def input_filter(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
@@ -166,6 +173,15 @@ class Convolution(Operator):
         modes = rfft(x, self.ndim)
         modes = np.multiply(modes, transfer, out=None if self.has_exposures else modes)
         return irfft(modes, self.grid)[self.inside]
+
+
+def thrifty_margin(psf_shape: Shape) -> list[int]:
+    """The PSF's reach, and a little more so that a prior's correlations do not join opposite edges.
+
+    A very wide PSF gets half its reach. Light from the frame still cannot wrap round into it: the
+    two sides merely share the far outside, which they see through faint wings.
+    """
+    return [max(min(k // 2 + 4, 16), -(-k // 4)) for k in psf_shape]
 
 
 def _floats(x: Array) -> Array:

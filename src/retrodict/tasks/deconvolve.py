@@ -12,13 +12,10 @@ from ..inference import Outcome
 from ..inference.infer import check_alpha
 from ..methods import METHODS, Options
 from ..operators import Convolution
-from ..operators.convolution import Boundary
-from .exposure import Exposure, Noise, Screened, choose_noise, screen
+from ..operators.convolution import Boundary, thrifty_margin
+from .exposure import Exposure, Noise, Screened, choose_noise, screen, widened
 from .layout import Layout, as_exposures, find_layout, per_exposure
 from .psf import padded_alike, prepare_psf
-
-# Pixels beyond the PSF's reach, so that a prior's correlations do not join opposite edges.
-_MARGIN = 4
 
 
 @dataclass(frozen=True)
@@ -91,6 +88,9 @@ def deconvolve(
         model = None if models is None else models[index // (1 + is_complex)]
         told = replace(options, model=model, colour=screened.colour)
         outcome = METHODS[method](blur, screened.likelihood, told)
+        may_rescale = isinstance(options.alpha, str) and (fit_scale or maps["sigma"] is None)
+        if may_rescale and (wider := widened(screened, outcome.fit.solution)):
+            screened, outcome = wider, METHODS[method](blur, wider.likelihood, told)
         return replace(
             outcome,
             noise_scale=screened.noise_scale,
@@ -149,8 +149,8 @@ def _blurs(
         for psf in distinct.values()
     ]
     psfs = dict(zip(distinct, padded_alike([psf for psf, _ in prepared]), strict=True))
-    blurs = {}
+    margin, blurs = thrifty_margin(next(iter(psfs.values())).shape), {}
     for key in set(map(_psf_key, channels)):
-        first, *others = (Convolution(psfs[one], field, boundary, _MARGIN) for one in key)
+        first, *others = (Convolution(psfs[one], field, boundary, margin) for one in key)
         blurs[key] = first.with_exposures(others) if others else first
     return blurs, [note for _, notes in prepared for note in notes]

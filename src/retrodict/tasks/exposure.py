@@ -1,7 +1,7 @@
 """From images as they come to a likelihood: the kind of noise, its size, and what to leave out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..inference.infer import scale_note
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..likelihoods.base import usable
 from ..methods.options import NoiseColour
+from ..solvers import Solution
 from .noise import looks_like_counts, measure_noise
 from .outliers import find_outliers
 
@@ -18,6 +19,8 @@ Noise = Literal["auto", "gaussian", "poisson"]
 
 # Noise-free data are given this much, against their own scatter: no real PSF is known better.
 _LEAST_NOISE = 3e-4
+# Residuals this many times their errors refute them, whatever the finest scales say.
+_MISFIT = 1.5
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,34 @@ def screen(
         float(np.exp(np.mean([np.log(e.scale) for e in errors]))),
         min((e.colour for e in errors), key=lambda colour: colour.correlation),
         tuple(note for e in errors for note in e.notes),
+    )
+
+
+def widened(screened: Screened, solution: Solution) -> Screened | None:
+    """With larger errors, if most residuals are well outside them.
+
+    Smoothed data hide their noise from the finest scales, where it was measured.
+    """
+    likelihood = screened.likelihood
+    if not (isinstance(likelihood, GaussianNoise) and solution.converged):
+        return None
+    if solution.chi2 < _MISFIT**2 * likelihood.count:
+        return None
+    # The median, so that a few badly fitted stars cannot raise every error.
+    factor = 1.4826 * float(
+        np.median(abs(likelihood.residuals(solution.prediction)[likelihood.valid]))
+    )
+    if factor < _MISFIT:
+        return None
+    note = (
+        f"The errors were widened a further {factor:.3g} times to match the residuals: "
+        "the noise is smooth, or the PSF is not quite right."
+    )
+    return replace(
+        screened,
+        likelihood=likelihood.scaled(factor),
+        noise_scale=screened.noise_scale * factor,
+        notes=(*screened.notes, note),
     )
 
 
