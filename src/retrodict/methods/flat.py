@@ -16,8 +16,8 @@ def flat_outcome(glance: Glance, method: str, seed: int, *, positive: bool) -> O
     variance = float(np.sqrt(12 / np.sum(glance.power**2))) / weight
     prior: Prior = GaussianPrior(variance, offset=glance.level)
     alpha = 1.0
-    if positive and glance.level > -3 * error:
-        level = max(glance.level, 0.1 * error)
+    if positive:
+        level = max(glance.level, 1e-6 * error)
         prior, alpha = Entropy(level), level / variance
     problem = Problem(glance.blur, glance.likelihood, prior, "iterative")
     fit = Fit(at_model(problem, alpha), seed)

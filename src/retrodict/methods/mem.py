@@ -52,10 +52,11 @@ def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
     whole = Glance(blur, likelihood, options.colour)
     recipes = _starting_recipes(whole, options)
     if options.model is None and not whole.shows_structure():
-        outcome = flat_outcome(whole, "mem", options.seed, positive=recipes[0].positive)
+        positive = recipes[0].positive and recipes[0].offset >= 0
+        outcome = flat_outcome(whole, "mem", options.seed, positive=positive)
         if isinstance(options.alpha, str):
             return outcome
-        if outcome.fit.problem.prior.is_positive:  # the flat level is the data's broad shape
+        if positive:  # the flat level is the data's broad shape
             options = replace(options, model=outcome.fit.problem.prior.model)
             recipes = _starting_recipes(whole, options)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import as_real, half_spectrum_frequencies
+from ..arrays import as_real, cosine_frequencies, half_spectrum_frequencies
 from ..inference import Outcome, infer
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..operators import Convolution
@@ -36,6 +36,15 @@ def wiener(blur: Convolution, likelihood: Likelihood, options: Options) -> Outco
     prior = GaussianPrior(peak, blur.input_filter(np.sqrt(power / peak)), glance.level)
     problem = Problem(blur, likelihood, prior, max_iterations=options.max_iterations)
     outcome = infer(problem, options.alpha, options.seed, guess=1.0)
+    if options.spectrum is None and options.alpha == "auto":
+        gain = (
+            glance.typical_weight
+            * glance.power
+            * spectrum(radial_frequency(cosine_frequencies(blur.field)))
+        )
+        # The spectrum was learned with the edges faded, and so misses an object that lies on one.
+        if -2 * outcome.fit.solution.entropy > 2 * np.sum(gain / (1 + gain)) + 10:
+            outcome = infer(problem, "classic", options.seed, guess=0.3)
     origin = "learned" if options.spectrum is None else "given"
     return replace(
         outcome, choices={"prior": prior.name, "spectrum": origin, "offset": glance.level}
@@ -46,5 +55,6 @@ def _second_moments(glance: Glance) -> GaussianNoise:
     """A linear filter knows counts only by their variance, taken here from their local mean."""
     mean, error = glance.smoothed(2 * glance.psf_widths)
     counts = glance.likelihood
-    sigma = counts.deviation(np.maximum(mean, error))
+    # Weights that followed a handful of counts would bias the answer low.
+    sigma = counts.deviation(np.maximum(mean, 4 * error))
     return GaussianNoise(counts.observed(), sigma, mask=~counts.valid, fit_scale=False)

@@ -77,7 +77,7 @@ def solve(
     recent: list[tuple[float, float]] = []
     is_linear = prior.is_quadratic and isinstance(exact, GaussianNoise)
     usual = forcing = _LINEAR_FORCING if is_linear else _FORCING
-    lower_bound, iterations, steps, stalls = -np.inf, 0, 0, 0
+    lower_bound, iterations, steps, stalls = 0.0, 0, 0, 0
     gap = least_gap = np.inf
 
     while True:

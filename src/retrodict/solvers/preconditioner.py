@@ -29,8 +29,7 @@ class BlurPreconditioner:
         gain = blur.spread(variance)
         gain *= weight
         stiffness = gain.max()  # roughly the largest eigenvalue of M
-        power = blur.cosine_power if self._is_mirrored else abs(blur.transfer) ** 2
-        peak = power.max()
+        peak = blur.cosine_power.max()
         gain *= peak / blur.energy
         fits_single = stiffness < 1e6 and 1e-12 < peak < 1e12
         self.dtype: DTypeLike = np.float32 if fits_single else np.float64
@@ -45,39 +44,47 @@ class BlurPreconditioner:
         self._direct = (_DIRECT * (root_weight > 0) / (1 + gain)).astype(self.dtype)
 
         strength = np.expm1(typical) / peak
+        # Zeros beyond an open edge are a step that M magnifies; a mirror image is not. But cosines
+        # have no phases, which tell exposures apart if their PSFs are shifted or skewed.
+        self._is_mirrored = blur.boundary == "open" and strength.max() * _discord(blur) < 3
+        power = blur.cosine_power if self._is_mirrored else abs(blur.transfer) ** 2
         if blur.has_exposures:
             # Each mode's block is I + v v^H, which Sherman and Morrison invert.
-            vector = np.sqrt(strength) * blur.transfer
-            vector /= np.sqrt(1 + np.sum(abs(vector) ** 2, axis=0))
-            self._filter = vector.astype(np.result_type(self.dtype, np.complex64))
+            vector = np.sqrt(strength) * (np.sqrt(power) if self._is_mirrored else blur.transfer)
+            vector /= np.sqrt(1 + np.sum(strength * power, axis=0))
+            kind = self.dtype if self._is_mirrored else np.result_type(self.dtype, np.complex64)
+            self._filter = vector.astype(kind)
         else:
             self._filter = (1 / (1 + strength * power)).astype(self.dtype)
-
-    @property
-    def _is_mirrored(self) -> bool:
-        """Zeros beyond an open edge are a step that M magnifies; a mirror image is not."""
-        return self._blur.boundary == "open" and not self._blur.has_exposures
 
     def __call__(self, residual: Array) -> Array:
         blur, x = self._blur, residual * self._scaling
         if self._holes:
             self._holes.fill(x)
-        if self._is_mirrored:
-            x = cosine_transform(x, blur.ndim)
-            x *= self._filter
-            x = cosine_transform(x, blur.ndim, forward=False)
+        modes = (
+            cosine_transform(x, blur.ndim) if self._is_mirrored else rfft(blur.embed(x), blur.ndim)
+        )
+        if blur.has_exposures:
+            modes -= self._filter * np.sum(self._filter.conj() * modes, axis=0)
         else:
-            modes = rfft(blur.embed(x), blur.ndim)
-            if blur.has_exposures:
-                modes -= self._filter * np.sum(self._filter.conj() * modes, axis=0)
-            else:
-                modes *= self._filter
+            modes *= self._filter
+        if self._is_mirrored:
+            x = cosine_transform(modes, blur.ndim, forward=False)
+        else:
             x = np.ascontiguousarray(irfft(modes, blur.grid)[blur.inside])
         if self._holes:
             self._holes.drain(x)
         x *= self._scaling
         x += self._direct * residual
         return x
+
+
+def _discord(blur: Convolution) -> float:
+    """The most power by which any exposure is out of phase with the first."""
+    if not blur.has_exposures:
+        return 0.0
+    cross = blur.transfer[1:] * blur.transfer[0].conj()
+    return float(np.max(abs(cross) - cross.real, initial=0))
 
 
 def _evened(root_weight: Array, ndim: int) -> tuple[Array, Array | float]:

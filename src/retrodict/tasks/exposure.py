@@ -21,6 +21,8 @@ Noise = Literal["auto", "gaussian", "poisson"]
 _LEAST_NOISE = 3e-4
 # Residuals this many times their errors refute them, whatever the finest scales say.
 _MISFIT = 1.5
+# An error this many times the usual one is a pipeline's way to flag a pixel.
+_FLAGGED = 1e5
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Exposure:
         positive = [self.exposure] if self.sigma is None else [self.exposure, self.sigma]
         finite = map(np.isfinite, [self.data, self.background, *positive])
         valid = usable(self.mask, self.data.shape, *finite, *(values > 0 for values in positive))
+        if self.sigma is not None and self.sigma.ndim:
+            valid &= self.sigma < _FLAGGED * np.quantile(self.sigma[valid], 0.1)
         return np.where(valid, self.data, np.nan)
 
 

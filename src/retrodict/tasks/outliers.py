@@ -19,6 +19,8 @@ def find_outliers(data: Array, sigma: Array | None, psf: Array) -> Array:
     that ratio is bounded by the PSF's own, so an undersampled PSF excuses nearly everything.
     """
     outliers = np.zeros(data.shape, bool)
+    if data.size <= 2 * _REACH:
+        return outliers
     roomy = np.pad(psf, 2 * _REACH)
     excess, contrast, _ = _sharpness(roomy, np.nonzero(roomy > 0.05 * psf.max()))
     own = float(np.max(abs(excess) / np.maximum(contrast, 1e-12 * psf.max())))
