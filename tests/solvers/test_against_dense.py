@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import blobs, gaussian_psf, observe
-from scipy import ndimage, signal, sparse
+from scipy import ndimage, signal, sparse, stats
 from scipy.sparse.linalg import aslinearoperator
 
 import retrodict as rd
@@ -216,3 +216,17 @@ def test_a_fit_that_is_cut_short_says_so():
         )
     assert not post.converged
     assert "did not converge" in post.summary()
+
+
+def test_evidence_under_a_steep_spectrum_with_open_edges(rng):
+    blur = rd.Convolution(PSF, (22, 26))
+    kernel = 300 * gaussian_psf(5, 15)
+    matrix = oracle.matrix_of(
+        lambda x: signal.convolve(ndimage.convolve(x, kernel, mode="wrap"), PSF)[2:24, 2:28],
+        blur.input_shape,
+    )
+    data = matrix @ rng.standard_normal(matrix.shape[1]) + rng.standard_normal(len(matrix))
+    prior = rd.GaussianPrior(1, rd.Convolution(kernel, blur.input_shape, "periodic"))
+    post = rd.infer(blur, rd.GaussianNoise(data.reshape(22, 26), 1), prior, solver="iterative")
+    exact = stats.multivariate_normal(cov=np.eye(len(data)) + matrix @ matrix.T).logpdf(data)
+    assert abs(post.log_evidence - exact) < 3 * post.log_evidence_error < 20

@@ -41,7 +41,7 @@ class Stop:
 class Walk:
     """Fits at several alphas, each started from the nearest. The problem may depend on alpha.
 
-    `slack` multiplies the solver's tolerance. A fit that needs more than `effort` iterations ends
+    `slack` multiplies the solver's tolerance. A fit that does not converge ends
     the walk in that direction. If `relative`, the errors' scale is unknown, and the tolerance
     follows the residuals.
     """
@@ -54,12 +54,11 @@ class Walk:
         *,
         start: Solution | None = None,
         slack: float = 1,
-        effort: int | None = None,
         relative: bool = False,
     ) -> None:
         self._problem_at = (lambda _: problem) if isinstance(problem, Problem) else problem
         self._problem, self._criterion, self._seed = self._problem_at(1.0), criterion, seed
-        self._start, self._slack, self._effort, self._relative = start, slack, effort, relative
+        self._start, self._slack, self._relative = start, slack, relative
         self._stops: dict[float, Stop] = {}
 
     def at(self, place: float) -> Stop:
@@ -73,10 +72,11 @@ class Walk:
                 unit = start.chi2 / self._problem.likelihood.count if start else 1
                 tolerance = default_tolerance(self._problem) * self._slack
                 tolerance *= unit if self._relative else 1
-            solution = solve(
-                self._problem_at(exp(place)), exp(place), start, tolerance, self._effort
-            )
-            self._stops[key] = Stop(solution, *self._criterion(Fit(solution, self._seed)))
+            solution = solve(self._problem_at(exp(place)), exp(place), start, tolerance)
+            score = Score(np.inf, 0.0)
+            if solution.converged:
+                score = self._criterion(Fit(solution, self._seed))
+            self._stops[key] = Stop(solution, *score)
         return self._stops[key]
 
     def descend_to_minimum(self, top: float) -> Stop:
@@ -109,6 +109,9 @@ class Walk:
         origin = best
         for stride in (-_STRIDE, _STRIDE):
             while best.place + stride <= top + 1e-6 and len(self._stops) < _MOST_STRIDES:
+                # Each stride down about doubles the work.
+                if stride < 0 and best.solution.iterations > 0.6 * self._problem.max_iterations:
+                    break
                 stop = self.at(best.place + stride)
                 price = best.indifference if stride < 0 else -stop.indifference
                 if not (stop.solution.converged and stop.criterion + price < best.criterion):
@@ -124,7 +127,7 @@ class Walk:
         """ln alpha and the criterion at the bottom of the parabola through `best`'s neighbours."""
         sides = [self._stops.get(round(best.place + s, 9)) for s in (-_STRIDE, _STRIDE)]
         values = [side.criterion for side in sides if side and side.solution.converged]
-        if len(values) < 2:
+        if len(values) < 2 or not best.solution.converged:
             return best.place, best.criterion
         slope, bend = (values[1] - values[0]) / 2, sum(values) - 2 * best.criterion
         if abs(slope) >= bend:
@@ -135,7 +138,7 @@ class Walk:
         )
 
     def polish(self, best: Stop, top: float) -> Stop:
-        if self._problem.solver == "iterative":
+        if self._problem.solver == "iterative" or not best.solution.converged:
             return self.at(self.vertex(best)[0])
         from scipy.optimize import minimize_scalar
 
@@ -151,6 +154,8 @@ class Walk:
         from scipy.optimize import brentq
 
         last = self.at(min(guess, top))
+        if not last.solution.converged:
+            return None
         stride = -_STRIDE if last.criterion > 0 else _STRIDE
         fall = 0.0
         for _ in range(_MOST_STRIDES):
@@ -178,7 +183,7 @@ class Walk:
         rows = [
             (s.solution.alpha, s.solution.chi2, s.solution.entropy, s.good, s.criterion)
             for s in stops
-            if s.solution.converged or len(stops) == 1
+            if s.solution.converged
         ]
         return AlphaPath(*np.reshape(rows, (-1, 5)).T)
 

@@ -62,7 +62,12 @@ class IterativeSystem(System):
 
     def log_determinant(self, seed: int) -> Traces:
         probes = (probe.astype(self._dtype) for probe in self.probes(seed))
-        return _average([log_quadrature(self._multiply, probe) for probe in probes])
+        multiply: Linear = self._multiply
+        known = 0.0
+        # A red spectrum spreads M over many decades, which the preconditioner's filter takes out.
+        if isinstance(self._precondition, BlurPreconditioner) and not np.ptp(self.variance):
+            multiply, known = self._precondition.whitened(multiply)
+        return _average([log_quadrature(multiply, probe) for probe in probes], known)
 
     def _multiply(self, x: Array) -> Array:
         weight = self._root_weight
@@ -75,7 +80,7 @@ class IterativeSystem(System):
         return image + x
 
 
-def _average(samples: list[tuple[float, float]]) -> Traces:
+def _average(samples: list[tuple[float, float]], known: float = 0.0) -> Traces:
     """From pairs (z^T F z, z^T F² z). The variance of the first is at most twice tr F²."""
     value, square = np.mean(samples, axis=0)
-    return Traces(max(float(value), 0.0), float(np.sqrt(2 * square / len(samples))))
+    return Traces(max(known + float(value), 0.0), float(np.sqrt(2 * square / len(samples))))

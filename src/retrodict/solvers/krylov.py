@@ -48,7 +48,7 @@ def conjugate_gradients(
 
 
 def log_quadrature(multiply: Linear, probe: Array, limit: int = 2000) -> tuple[float, float]:
-    """z^T ln(M) z and z^T ln(M)² z, for a matrix M >= I, by Gauss quadrature on Lanczos' nodes."""
+    """z^T ln(M) z and z^T ln(M)² z, for a positive M, by Gauss quadrature on Lanczos' nodes."""
     from scipy.linalg import eigh_tridiagonal
 
     weight = dot(probe, probe)
@@ -68,7 +68,7 @@ def log_quadrature(multiply: Linear, probe: Array, limit: int = 2000) -> tuple[f
         exhausted = length < 1e-6 * diagonal[-1] or len(diagonal) >= limit
         if exhausted or len(diagonal) >= checkpoint:
             nodes, vectors = eigh_tridiagonal(diagonal, beside)
-            logs, weights = np.log(nodes.clip(1)), weight * vectors[0] ** 2
+            logs, weights = np.log(nodes.clip(1e-12)), weight * vectors[0] ** 2
             last, estimate, square = estimate, float(weights @ logs), float(weights @ logs**2)
             # Stop once the quadrature moves by much less than the probe's own scatter.
             if exhausted or abs(last - estimate) <= 0.1 * square**0.5:

@@ -83,7 +83,7 @@ def solve(
     while True:
         likelihood = exact.softened(max(least_gap, aim))
         u = likelihood.multiplier(point.prediction, u)
-        dual_slope = forward.adjoint(u) / alpha
+        dual_slope = forward.adjoint(u / alpha)
         misfit = exact.misfit(point.prediction)
         objective = misfit - alpha * point.entropy
         data_gap = exact.gap(point.prediction, u)
@@ -108,15 +108,16 @@ def solve(
 
         root_weight, pull = likelihood.linearise(point.prediction, u)
         system = problem.system(root_weight, metric / alpha, most_iterations - iterations)
-        step = np.subtract(dual_slope, point.slope, out=dual_slope)
+        step = np.subtract(dual_slope, point.slope)
         drift = metric * step
         pull -= system.to_data(drift)
         # The exponential makes the true gap useless as a target while the two slopes are far apart.
         remaining = min(gap, data_gap + alpha * dot(drift, step) / 2)
         del drift
         x = system.solve_step(pull, max(forcing * remaining, 0.4 * aim * forcing / usual))
-        step += system.to_hidden(x) / alpha
-        u = u + root_weight * x
+        x = root_weight * x
+        step += forward.adjoint(x / alpha)
+        u = u + x
         iterations, steps = iterations + system.iterations, steps + 1
         del system, pull, x
 

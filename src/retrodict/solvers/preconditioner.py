@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from ..arrays import Array, cosine_transform, irfft, rfft
 from ..operators import Convolution
 from .holes import HoleFiller
+from .krylov import Linear
 
 # 0 would suit the stopped modes and 1/2 the passed ones.
 _SHARE = 0.3
@@ -26,22 +27,31 @@ class BlurPreconditioner:
     ) -> None:
         self._blur, self._holes = blur, holes
         weight, evening = _evened(root_weight, blur.ndim)
-        gain = blur.spread(variance)
-        gain *= weight
-        stiffness = gain.max()  # roughly the largest eigenvalue of M
-        peak = blur.cosine_power.max()
-        gain *= peak / blur.energy
-        fits_single = stiffness < 1e6 and 1e-12 < peak < 1e12
-        self.dtype: DTypeLike = np.float32 if fits_single else np.float64
+        peak = float(blur.cosine_power.max())
+        gain = np.multiply(
+            blur.spread(variance),
+            weight * peak / blur.energy,
+            np.empty(blur.output_shape, np.float32),
+        )
+        stiffness = gain.max() * blur.energy.max() / peak  # roughly the largest eigenvalue of M
+        self.dtype: DTypeLike = (
+            np.float32 if stiffness < 1e6 and 1e-12 < peak < 1e12 else np.float64
+        )
 
-        logs = np.log1p(gain, dtype=np.float32)
-        axes = tuple(range(-blur.ndim, 0))
-        seen = np.broadcast_to(root_weight > 0, logs.shape)
-        typical = np.sum(logs, axes, where=seen, keepdims=True, dtype=float)
-        typical /= np.maximum(seen.sum(axes, keepdims=True), 1)
-        logs -= typical
-        self._scaling = (np.exp(-_SHARE * logs).clip(max=_MOST_BOOST) * evening).astype(self.dtype)
-        self._direct = (_DIRECT * (root_weight > 0) / (1 + gain)).astype(self.dtype)
+        gain += 1
+        logs, axes = np.log(gain), tuple(range(-blur.ndim, 0))
+        if root_weight.ndim:
+            seen = root_weight > 0
+            typical = np.sum(logs * seen, axes, float, keepdims=True)
+            typical /= np.maximum(seen.sum(axes, keepdims=True), 1)
+            gain[~seen] = np.inf
+        else:
+            typical = logs.mean(axes, float, keepdims=True)
+        logs -= typical.astype(np.float32)
+        logs *= -_SHARE
+        boost = np.minimum(np.exp(logs, out=logs), _MOST_BOOST, out=logs)
+        self._scaling = np.asarray(boost * evening, self.dtype)
+        self._direct = np.divide(_DIRECT, gain, out=gain)
 
         strength = np.expm1(typical) / peak
         # Zeros beyond an open edge are a step that M magnifies; a mirror image is not. But cosines
@@ -56,6 +66,18 @@ class BlurPreconditioner:
             self._filter = vector.astype(kind)
         else:
             self._filter = (1 / (1 + strength * power)).astype(self.dtype)
+
+    def whitened(self, multiply: Linear) -> tuple[Linear, float]:
+        """S M S^T, where S^T S is the filter between its scalings; and ln det M less its own."""
+        if not (self._is_mirrored and self._scaling.all()) or self._blur.has_exposures:
+            return multiply, 0.0
+        root, ndim = np.sqrt(self._filter), self._blur.ndim
+
+        def product(modes: Array) -> Array:
+            x = self._scaling * cosine_transform(root * modes, ndim, forward=False)
+            return root * cosine_transform(self._scaling * multiply(x), ndim)
+
+        return product, -2 * float(np.sum(np.log(self._scaling * root), dtype=float))
 
     def __call__(self, residual: Array) -> Array:
         blur, x = self._blur, residual * self._scaling
