@@ -11,8 +11,7 @@ from yardstick import classical, images
 
 import retrodict as rd
 
-# No constant in retrodict was set by looking at these.
-UNSEEN = {
+OTHER_PICTURES = {
     "astronaut-g3-30": lambda: 255 * color.rgb2gray(data.astronaut())[20:296, 100:376],
     "coins-coma-25": lambda: data.coins()[:276, :276].astype(float),
     "moon-g8-35": lambda: data.moon()[100:376, 100:376].astype(float),
@@ -34,8 +33,10 @@ def coverage(post, truth, count=40):
 if __name__ == "__main__":
     print("case             seed  mem - RL  wiener - Wiener  within one sigma (mem, wiener)")
     for seed in map(int, sys.argv[1:] or "0"):
-        for case in (*images.PICTURES, *UNSEEN):
-            problem = images.problem(case, seed, UNSEEN[case]() if case in UNSEEN else None)
+        for case in (*images.PICTURES, *OTHER_PICTURES):
+            problem = images.problem(
+                case, seed, OTHER_PICTURES[case]() if case in OTHER_PICTURES else None
+            )
             tuned = classical.tuned(problem)
             posts = [rd.deconvolve(problem.data, problem.psf, method=m) for m in ("mem", "wiener")]
             gains = [

@@ -29,6 +29,8 @@ _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
 _SEARCH_EFFORT = 400
 # A rival that starts this many indifferences behind, or about the whole error, is not pursued.
 _HOPELESS = 20
+# The share of emptied pixels above which a kernel may be too wide for the edges.
+_STRAINED = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class _Trial:
     indifference: float
     path: AlphaPath
     solution: Solution
+
+    @property
+    def emptied(self) -> float:
+        """The share of the hidden field that lies far under its model."""
+        return float(np.mean(self.solution.slope[self.solution.problem.frame] < -3))
 
 
 def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
@@ -152,8 +159,11 @@ def _search(
     lowest = best.risk
     for width in widths[1:]:
         trial = attempt(replace(best.recipe, width=width), best)
-        # Between kernels that the risk can hardly tell apart, the wider invents less.
-        if not trial.risk < lowest + trial.indifference / 2:
+        # Between kernels that the risk can hardly tell apart, the wider invents less; unless it can
+        # only make the edges by emptying the field beside them, which also takes far longer.
+        # On a raised floor, an empty field is the floor itself.
+        is_strained = not trial.recipe.offset and trial.emptied > max(2 * best.emptied, _STRAINED)
+        if not trial.risk < lowest + trial.indifference * (-2 if is_strained else 0.5):
             break
         best, lowest = trial, min(lowest, trial.risk)
     return best
