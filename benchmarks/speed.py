@@ -84,7 +84,7 @@ def solver():
         post, ours = timed(rd.infer, *terms, alpha)
         chi2 = np.sum(((blur @ post.hidden - problem.data) / problem.sigma) ** 2)
         assert chi2 / 2 + alpha * special.kl_div(post.hidden, model).sum() <= target
-        theirs, arrived = lbfgs_time(problem, blur, model, alpha, target, patience=20 * ours)
+        theirs, arrived = lbfgs_time(problem, blur, model, alpha, target, patience=30 * ours)
         ratio = f"{'' if arrived else 'over '}{theirs / ours:.1f}x"
         print(f"{name:16} retrodict {ours:.2f} s, L-BFGS-B {theirs:.1f} s: {ratio}", flush=True)
 
