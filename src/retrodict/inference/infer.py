@@ -88,7 +88,7 @@ def _follow(
     elif guess is None:
         stop = walk.descend_to_minimum(top)
     else:
-        stop = walk.polish(walk.step_to_minimum(log(guess), top), top)
+        stop = walk.polish(walk.step_to_minimum(log(guess), -np.inf, top), top)
     return stop, walk.path()
 
 

@@ -98,17 +98,22 @@ class Walk:
                 break
         return self.polish(best, top)
 
-    def step_to_minimum(self, guess: float, top: float, to_beat: float = np.inf) -> Stop:
-        """The nearest minimum on the ladder through `guess`, no higher than `top`.
+    def step_to_minimum(
+        self, guess: float, bottom: float, top: float, to_beat: float = np.inf
+    ) -> Stop:
+        """The nearest minimum on the ladder through `guess`, between `bottom` and `top`.
 
         The walk ends early once the criterion falls too slowly to get under `to_beat`.
         """
-        best = self.at(min(guess, top))
+        best = self.at(min(max(guess, bottom), top))
         while not best.solution.converged and best.place + _STRIDE <= top:
             best = self.at(best.place + _STRIDE)
         origin = best
         for stride in (-_STRIDE, _STRIDE):
-            while best.place + stride <= top + 1e-6 and len(self._stops) < _MOST_STRIDES:
+            while (
+                bottom - 1e-6 <= best.place + stride <= top + 1e-6
+                and len(self._stops) < _MOST_STRIDES
+            ):
                 # Each stride down about doubles the work.
                 if stride < 0 and best.solution.iterations > 0.6 * self._problem.max_iterations:
                     break

@@ -75,7 +75,7 @@ def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
     options.progress("Solving")
     recipe = best.recipe
     alpha = best.alpha if isinstance(options.alpha, str) else options.alpha
-    problems, _ = _problems(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
+    problems, *_ = _problems(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
     solution = solve(problems(alpha), alpha, None if patches.places else best.solution)
     if recipe.positive and options.model is None and solution.converged:
         solution = with_flux_kept(solution, whole)
@@ -130,23 +130,23 @@ def _search(
 
     def attempt(recipe: _Recipe, near: _Trial | None) -> _Trial:
         options.progress("Choosing the kernel and alpha")
-        problems, top = _problems(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
+        problems, bottom, top = _problems(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
         problem = problems(exp(top))
         slack = 4e-4 * problem.likelihood.count / default_tolerance(problem)
         walk = Walk(problems, risk, options.seed, slack=slack)
         if not isinstance(options.alpha, str):
             stop = walk.at(log(options.alpha))
         elif near is None:
-            stop = walk.step_to_minimum(top - 3, top)
+            stop = walk.step_to_minimum(top - 3, bottom, top)
         else:
             # A wider kernel takes over some of alpha's work.
             guess = log(near.alpha) - 0.7 * (recipe.width > near.recipe.width)
-            stop = walk.at(min(guess, top))
+            stop = walk.at(min(max(guess, bottom), top))
             if (
                 stop.solution.converged
                 and stop.criterion < near.risk + _HOPELESS * near.indifference
             ):
-                stop = walk.step_to_minimum(guess, top, near.risk + near.indifference)
+                stop = walk.step_to_minimum(guess, bottom, top, near.risk + near.indifference)
         place, least = walk.vertex(stop)
         least = least if stop.solution.converged else np.inf
         return _Trial(recipe, exp(place), least, stop.indifference, walk.path(), stop.solution)
@@ -171,8 +171,8 @@ def _search(
 
 def _problems(
     glance: Glance, recipe: _Recipe, psf_widths: Array, model: Array | None, effort: int
-) -> tuple[Callable[[float], Problem], float]:
-    """The problem at each alpha, and ln of the largest alpha worth trying."""
+) -> tuple[Callable[[float], Problem], float, float]:
+    """The problem at each alpha, and ln of the least and the largest alpha worth trying."""
     blur, basis = glance.blur, None
     if recipe.width:
         frequencies = half_spectrum_frequencies(blur.grid)
@@ -183,7 +183,11 @@ def _problems(
     )
     problem = Problem(blur, glance.likelihood, prior, "iterative", effort)
     if model is not None:
-        return lambda _: problem, stiffest(problem)
+        return lambda _: problem, -np.inf, stiffest(problem)
     resolution = psf_widths * np.hypot(1, recipe.width)
     broad = BroadModel(glance, recipe.offset, resolution, positive=recipe.positive)
-    return lambda alpha: problem.with_model(broad.at(alpha)), log(broad.stiffest)
+    return (
+        lambda alpha: problem.with_model(broad.at(alpha)),
+        log(broad.loosest),
+        log(broad.stiffest),
+    )

@@ -37,6 +37,8 @@ class BroadModel:
         gain = dot(variance**2, glance.weight) / (variance.sum() or 1)
         #: The largest alpha that still leaves the data to set the scales that the model took.
         self.stiffest = max(gain / _LEAST_GAIN, self._pull / 2)
+        #: Below this alpha, noise far outweighs even the deepest model: the prior has let go.
+        self.loosest = 0.4 * self._pull / _DEPTHS[1]
 
     def at(self, alpha: float) -> Array:
         """A positive field follows noise up but not down, and so would add flux to a blank sky.
