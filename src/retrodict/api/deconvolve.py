@@ -33,6 +33,7 @@ def deconvolve(
     positive: bool | None = None,
     model: ArrayLike | None = None,
     spectrum: Callable[[Array], Array] | None = None,
+    kernel: str | None = None,
     outliers: bool = True,
     fit_scale: bool = True,
     max_iterations: int = MAX_ITERATIONS,
@@ -90,7 +91,9 @@ def deconvolve(
     """
     if device != "cpu":
         raise ValueError(f"The device must be 'cpu', not {device!r}: there is no GPU support yet.")
-    options = Options(alpha, width, positive, None, spectrum, max_iterations, seed, progress)
+    options = Options(
+        alpha, width, positive, None, spectrum, kernel, max_iterations, seed, progress
+    )
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     done = task.deconvolve(
         data,

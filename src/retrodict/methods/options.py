@@ -43,6 +43,8 @@ class Options:
     model: Array | None = None
     #: Wiener: the signal's power, from the frequency in cycles a pixel.
     spectrum: Callable[[Array], Array] | None = None
+    #: Pixon: the kernel's shape.
+    kernel: str | None = None
     max_iterations: int = MAX_ITERATIONS
     seed: int = 0
     progress: Progress = quietly

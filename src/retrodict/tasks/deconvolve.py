@@ -9,8 +9,7 @@ import numpy as np
 
 from ..arrays import Array, map_on_cores
 from ..inference import Outcome
-from ..inference.infer import check_alpha
-from ..methods import METHODS, Options
+from ..methods import METHODS, Options, check_options
 from ..operators import Convolution
 from ..operators.convolution import Boundary, thrifty_margin
 from .exposure import Exposure, Noise, Screened, choose_noise, screen, widened
@@ -45,7 +44,6 @@ def deconvolve(
     maps: dict[str, Any],
 ) -> Deconvolution:
     """`maps` holds sigma, mask, background, exposure and model, each None if not given."""
-    method = "mem" if method == "auto" else method
     _check(method, noise, options, maps)
     images, psfs, is_listed = as_exposures(data, psf)
     layout = find_layout(images[0].shape, psfs[0].shape, channel_axis)
@@ -114,22 +112,9 @@ def deconvolve(
 
 
 def _check(method: str, noise: Noise, options: Options, maps: dict[str, Any]) -> None:
-    if method not in METHODS:
-        raise ValueError(f"The method must be one of auto, {', '.join(METHODS)}; not {method!r}.")
+    check_options(method, replace(options, model=maps["model"]))
     if noise not in get_args(Noise):
         raise ValueError(f"The noise must be one of {', '.join(get_args(Noise))}; not {noise!r}.")
-    check_alpha(options.alpha)
-    if options.width is not None and not 0 <= options.width < np.inf:
-        raise ValueError(f"The width must be zero or more pixels, not {options.width}.")
-    if options.seed < 0:
-        raise ValueError(f"The seed must be zero or more, not {options.seed}.")
-    foreign = {
-        "mem": {"spectrum": options.spectrum},
-        "wiener": {"width": options.width, "positive": options.positive, "model": maps["model"]},
-    }
-    for name, value in foreign[method].items():
-        if value is not None:
-            raise ValueError(f"The {method} method has no use for the {name} option.")
     if isinstance(maps["sigma"], int | float) and not maps["sigma"] > 0:
         raise ValueError(f"Sigma must be positive, not {maps['sigma']}.")
 
