@@ -92,7 +92,14 @@ def deconvolve(
     if device != "cpu":
         raise ValueError(f"The device must be 'cpu', not {device!r}: there is no GPU support yet.")
     options = Options(
-        alpha, width, positive, None, spectrum, kernel, max_iterations, seed, progress
+        alpha=alpha,
+        width=width,
+        positive=positive,
+        spectrum=spectrum,
+        kernel=kernel,
+        max_iterations=max_iterations,
+        seed=seed,
+        progress=progress,
     )
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     done = task.deconvolve(

@@ -84,7 +84,7 @@ def deconvolve(
         exposures = [replace(e, psf=p) for e, p in zip(channels[index], blur.psfs, strict=True)]
         screened = screen(exposures, noise, find_bad=outliers, fit_scale=fit_scale)
         model = None if models is None else models[index // (1 + is_complex)]
-        told = replace(options, model=model, colour=screened.colour)
+        told = replace(options, model=model)
         outcome = METHODS[method](blur, screened.likelihood, told)
         may_rescale = isinstance(options.alpha, str) and (fit_scale or maps["sigma"] is None)
         if may_rescale and (wider := widened(screened, outcome.fit.solution)):

@@ -10,7 +10,6 @@ from ..arrays import Array
 from ..inference.infer import scale_note
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..likelihoods.base import usable
-from ..methods.options import NoiseColour
 from ..solvers import Solution
 from .noise import looks_like_counts, measure_noise
 from .outliers import find_outliers
@@ -53,7 +52,6 @@ class Screened:
     outliers: Array
     #: The factor on the given errors, or the error itself if none was given.
     noise_scale: float = 1.0
-    colour: NoiseColour = NoiseColour()
     notes: tuple[str, ...] = ()
 
 
@@ -103,7 +101,6 @@ def screen(
         together(missing),
         together(outliers),
         float(np.exp(np.mean([np.log(e.scale) for e in errors]))),
-        min((e.colour for e in errors), key=lambda colour: colour.correlation),
         tuple(note for e in errors for note in e.notes),
     )
 
@@ -140,7 +137,6 @@ def widened(screened: Screened, solution: Solution) -> Screened | None:
 class _Errors:
     sigma: Array
     scale: float = 1.0
-    colour: NoiseColour = NoiseColour()
     notes: tuple[str, ...] = ()
 
 
@@ -166,8 +162,7 @@ def _errors(data: Array, one: Exposure, *, fit_scale: bool) -> _Errors:
         f"The noise of neighbouring pixels is correlated ({level.correlation:.2f}), "
         "so the errors are those that hold on large scales."
     )
-    colour = NoiseColour(level.correlation, (level.best / scale) ** 2)
-    return _Errors(given * scale, scale, colour, tuple(notes))
+    return _Errors(given * scale, scale, tuple(notes))
 
 
 def _noise_floor(data: Array) -> float:
