@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import ConvergenceWarning, Posterior, load
+    from .api import (
+        ConfocalPSF,
+        ConvergenceWarning,
+        GaussianPSF,
+        MoffatPSF,
+        Posterior,
+        WidefieldPSF,
+        load,
+        read_image,
+    )
     from .api.deconvolve import deconvolve
     from .api.infer import infer
     from .likelihoods import GaussianNoise, PoissonNoise
@@ -23,25 +32,30 @@ if TYPE_CHECKING:
     from .priors import Entropy, GaussianPrior, SignedEntropy
 
 __all__ = [
+    "ConfocalPSF",
     "ConvergenceWarning",
     "Convolution",
     "Diagonal",
     "Entropy",
     "FourierBasis",
     "GaussianNoise",
+    "GaussianPSF",
     "GaussianPrior",
     "Mask",
     "Matrix",
+    "MoffatPSF",
     "Operator",
     "PoissonNoise",
     "Posterior",
     "SignedEntropy",
+    "WidefieldPSF",
     "as_operator",
     "check_adjoint",
     "covariance_root",
     "deconvolve",
     "infer",
     "load",
+    "read_image",
     "stack",
 ]
 

@@ -94,7 +94,7 @@ def test_an_exposure_changes_the_unit(rng):
     fits.writeto("time.fits", np.full(SCENE.shape, 5.0), fits.Header({"BUNIT": "s"}))
     run(
         "deconvolve counts.fits --psf psf.fits --background 2 --exposure time.fits "
-        "-o out.fits --samples 0"
+        "--method mem -o out.fits --samples 0"
     )
     assert fits.getval("out.fits", "BUNIT") == "count / (s)"
     assert fits.getdata("out.fits").sum() == pytest.approx(SCENE.sum(), rel=0.02)

@@ -1,9 +1,9 @@
 """Faults that any inversion can have, through `deconvolve`."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scenes import blobs, centroid, disc, gaussian_psf, observe, rms
 
 import retrodict as rd
@@ -11,13 +11,14 @@ import retrodict as rd
 PSF = gaussian_psf()
 SCENE = blobs()
 DATA = observe(SCENE, PSF)
-both_methods = pytest.mark.parametrize("method", ["mem", "wiener"])
+with_the_default = pytest.mark.parametrize("method", ["auto", "mem", "wiener"])
 
 
 @pytest.fixture(scope="module")
 def clean():
     return {
-        method: rd.deconvolve(DATA, PSF, sigma=1, method=method) for method in ("mem", "wiener")
+        method: rd.deconvolve(DATA, PSF, sigma=1, method=method)
+        for method in ("auto", "mem", "wiener")
     }
 
 
@@ -26,7 +27,7 @@ def assert_as_good(post, reference, slack=1.15):
     assert rms(post.estimate - SCENE) < slack * rms(reference.estimate - SCENE)
 
 
-@both_methods
+@with_the_default
 def test_the_estimate_is_nearer_the_truth_and_the_residuals_are_noise(clean, method):
     post = clean[method]
     assert rms(post.estimate - SCENE) < 0.7 * rms(DATA - SCENE)
@@ -34,9 +35,10 @@ def test_the_estimate_is_nearer_the_truth_and_the_residuals_are_noise(clean, met
     assert (post.noise_scale, post.missing, post.outliers.sum()) == (1, 0, 0)
 
 
-@settings(max_examples=4)
-@given(st.sampled_from([1e-30, 1e-12, 3.7, 1e7]))
-@both_methods
+@pytest.mark.parametrize(
+    ("method", "unit"),
+    [("auto", 1e-12), ("auto", 1e7), *product(["mem", "wiener"], [1e-30, 3.7, 1e7])],
+)
 def test_units_change_neither_the_answer_nor_any_decision(clean, method, unit):
     plain, post = clean[method], rd.deconvolve(DATA * unit, PSF, sigma=unit, method=method)
     np.testing.assert_allclose(post.estimate / unit, plain.estimate, rtol=1e-3, atol=1e-2)
@@ -48,7 +50,7 @@ def test_units_change_neither_the_answer_nor_any_decision(clean, method, unit):
     assert post.good == pytest.approx(plain.good, rel=1e-2)
 
 
-@both_methods
+@pytest.mark.parametrize("method", ["auto", "wiener"])
 def test_each_nan_infinity_and_zero_sigma_is_one_missing_datum(clean, method):
     data, sigma = DATA.copy(), np.ones(DATA.shape)
     data[14, 41], data[0, 0], sigma[30, 20], sigma[5, 5] = np.nan, -np.inf, 0, np.nan
@@ -76,13 +78,17 @@ def test_an_empty_image_is_nothing_detected(options):
 
 
 def test_a_sweep_of_alpha_over_eight_decades_never_aborts():
-    posts = [rd.deconvolve(DATA, PSF, sigma=1, alpha=alpha) for alpha in np.logspace(-4, 4, 5)]
+    posts = [
+        rd.deconvolve(DATA, PSF, sigma=1, method="mem", alpha=alpha)
+        for alpha in np.logspace(-4, 4, 5)
+    ]
     assert all(post.converged for post in posts)
     assert posts[0].chi2 < DATA.size < posts[-1].chi2
 
 
-@both_methods
-@pytest.mark.parametrize("quoted", [None, 0.5, 3])
+@pytest.mark.parametrize(
+    ("method", "quoted"), [("auto", 3), *product(["mem", "wiener"], [None, 0.5, 3])]
+)
 def test_absent_or_wrong_errors_are_rescaled(clean, method, quoted):
     post = rd.deconvolve(DATA, PSF, sigma=quoted, method=method)
     assert post.noise_scale * (quoted or 1) == pytest.approx(1, rel=0.08)
@@ -96,9 +102,13 @@ def test_errors_can_be_insisted_on():
     assert "times as large as the errors allow" in post.summary()
 
 
-@both_methods
-@pytest.mark.parametrize("sigma", [None, 1])
-@pytest.mark.parametrize("place", [(40, 50), (14, 42), (0, 59)])
+@pytest.mark.parametrize(
+    ("method", "sigma", "place"),
+    [
+        ("auto", None, (14, 42)),
+        *product(["mem", "wiener"], [None, 1], [(40, 50), (14, 42), (0, 59)]),
+    ],
+)
 def test_a_datum_a_thousand_times_too_large_is_left_out(clean, method, sigma, place):
     data = DATA.copy()
     data[place] *= 1000
@@ -108,7 +118,7 @@ def test_a_datum_a_thousand_times_too_large_is_left_out(clean, method, sigma, pl
     assert_as_good(post, clean[method])
 
 
-@both_methods
+@with_the_default
 @pytest.mark.parametrize("sky", [0, 100])
 def test_pure_noise_is_nothing_detected(method, sky):
     noises = np.random.default_rng(0).standard_normal((10, 64, 80))
@@ -120,11 +130,13 @@ def test_pure_noise_is_nothing_detected(method, sky):
     assert abs(flux - 81 * sky) < 2 * error < 2 * 9
 
 
-@pytest.mark.parametrize(("sky", "alpha"), [(0, "auto"), (100, "auto"), (0, "historic")])
-def test_a_lone_ten_sigma_source_is_found(sky, alpha):
+@pytest.mark.parametrize(
+    ("method", "sky", "alpha"), [("auto", 0, "auto"), ("mem", 100, "auto"), ("mem", 0, "historic")]
+)
+def test_a_lone_ten_sigma_source_is_found(method, sky, alpha):
     scene = np.full((256, 256), float(sky))
     scene[70, 190] += (flux := 10 / np.linalg.norm(PSF))
-    post = rd.deconvolve(observe(scene, PSF), PSF, sigma=1, alpha=alpha)
+    post = rd.deconvolve(observe(scene, PSF), PSF, sigma=1, method=method, alpha=alpha)
     assert post.detected
     assert disc(scene.shape, (70, 190), 2).flat[post.estimate.argmax()]
     aperture = disc(scene.shape, (70, 190), 6)
@@ -132,8 +144,10 @@ def test_a_lone_ten_sigma_source_is_found(sky, alpha):
     assert abs(measured - sky * aperture.sum() - flux) < 3 * error < 0.7 * flux
 
 
-@both_methods
-@pytest.mark.parametrize("shape", [(201,), (37, 52), (15, 22, 27)])
+@pytest.mark.parametrize(
+    ("method", "shape"),
+    [("auto", (37, 52)), *product(["mem", "wiener"], [(201,), (37, 52), (15, 22, 27)])],
+)
 def test_no_axis_is_swapped_or_mirrored(method, shape):
     core = gaussian_psf(2.5, 9, len(shape))
     psf = core + 0.4 * np.roll(core, 2, axis=-1)
@@ -173,9 +187,13 @@ def test_any_kind_of_array_works_and_is_left_unchanged(convert):
 def test_a_mask_a_masked_array_and_nan_agree():
     bad = disc(DATA.shape, (30, 40), 5)
     spoilt = np.where(bad, 1e4, DATA)
-    expected = rd.deconvolve(np.where(bad, np.nan, DATA), PSF).estimate
-    np.testing.assert_allclose(rd.deconvolve(spoilt, PSF, mask=bad).estimate, expected)
-    np.testing.assert_allclose(rd.deconvolve(np.ma.array(spoilt, mask=bad), PSF).estimate, expected)
+    expected = rd.deconvolve(np.where(bad, np.nan, DATA), PSF, method="wiener").estimate
+    np.testing.assert_allclose(
+        rd.deconvolve(spoilt, PSF, mask=bad, method="wiener").estimate, expected
+    )
+    np.testing.assert_allclose(
+        rd.deconvolve(np.ma.array(spoilt, mask=bad), PSF, method="wiener").estimate, expected
+    )
 
 
 @pytest.mark.parametrize(

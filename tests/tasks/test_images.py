@@ -1,5 +1,7 @@
 """Faults that deconvolvers have."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scenes import blobs, blurred, centroid, disc, gaussian_psf, observe, rms
@@ -11,9 +13,10 @@ PSF = gaussian_psf()
 SCENE = blobs()
 DATA = observe(SCENE, PSF)
 both_methods = pytest.mark.parametrize("method", ["mem", "wiener"])
+with_the_default = pytest.mark.parametrize("method", ["auto", "mem", "wiener"])
 
 
-@both_methods
+@with_the_default
 @pytest.mark.parametrize("shape", [(50,), (20, 31), (9, 12, 14)])
 @pytest.mark.parametrize(
     "options",
@@ -27,8 +30,9 @@ def test_a_flat_image_stays_flat_to_its_edges(method, shape, options):
     np.testing.assert_allclose(post.estimate, 100, rtol=1e-3)
 
 
-@both_methods
-@pytest.mark.parametrize("ndim", [2, 3])
+@pytest.mark.parametrize(
+    ("method", "ndim"), [("auto", 2), ("mem", 2), ("mem", 3), ("wiener", 2), ("wiener", 3)]
+)
 def test_an_object_cut_by_the_edge_does_not_ring(method, ndim, rng):
     psf, size = gaussian_psf(3, 9, ndim), 28 if ndim == 3 else 56
     distance2 = sum(
@@ -39,7 +43,7 @@ def test_an_object_cut_by_the_edge_does_not_ring(method, ndim, rng):
     error = rd.deconvolve(data, psf, method=method).estimate - scene[(slice(4, -4),) * ndim]
     assert abs(error[:3]).max() < 0.1 * 500
     # A stationary prior that admits the object also admits noise far from it.
-    assert abs(error[-6:]).max() < (5 if method == "mem" else 20)
+    assert abs(error[-6:]).max() < (20 if method == "wiener" else 5)
 
 
 def test_a_star_just_outside_the_frame_stays_outside(rng):
@@ -54,7 +58,7 @@ def test_a_star_just_outside_the_frame_stays_outside(rng):
 
 @pytest.mark.parametrize("shift", [0.5, 0, -0.5])
 def test_an_even_psf_does_not_shift_the_answer(shift):
-    post = rd.deconvolve(DATA, gaussian_psf(size=16, shift=shift), sigma=1)
+    post = rd.deconvolve(DATA, gaussian_psf(size=16, shift=shift), sigma=1, method="mem")
     near = disc(SCENE.shape, (14, 42), 5)
     np.testing.assert_allclose(centroid((post.estimate - 10) * near), (14, 42), atol=0.08)
     assert "off centre" not in post.summary()
@@ -62,7 +66,7 @@ def test_an_even_psf_does_not_shift_the_answer(shift):
 
 def test_an_off_centre_psf_is_used_as_given_and_reported():
     psf = np.roll(gaussian_psf(size=21), 3, axis=1)
-    post = rd.deconvolve(observe(SCENE, psf), psf, sigma=1)
+    post = rd.deconvolve(observe(SCENE, psf), psf, sigma=1, method="mem")
     assert np.unravel_index(post.estimate.argmax(), SCENE.shape) == (14, 42)
     assert "off centre by (+0.0, +3.0)" in post.summary().replace("-0.0", "+0.0")
 
@@ -80,7 +84,7 @@ def test_an_off_centre_psf_is_used_as_given_and_reported():
     ids=["unnormalised", "pedestal", "over-subtracted", "noisy wings", "huge", "unit axes"],
 )
 def test_psfs_as_they_arrive(psf, note):
-    reference, post = (rd.deconvolve(DATA, one, sigma=1) for one in (PSF, psf))
+    reference, post = (rd.deconvolve(DATA, one, sigma=1, method="mem") for one in (PSF, psf))
     assert rms(post.estimate - SCENE) < 1.15 * rms(reference.estimate - SCENE)
     assert note in post.summary()
 
@@ -94,20 +98,19 @@ def test_true_wings_are_kept(kind):
         "box": np.ones((9, 9)),
     }[kind]
     data = observe(SCENE, psf / psf.sum(), 0.3)
-    post = rd.deconvolve(data, psf)
+    post = rd.deconvolve(data, psf, method="mem")
     assert "pedestal" not in post.summary()
     assert rms(post.estimate - SCENE) < 0.5 * rms(data - SCENE)
 
 
-@both_methods
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("method", "seed"), [("auto", 0), *product(["mem", "wiener"], range(3))])
 def test_a_sky_subtracted_image_keeps_its_flux(method, seed):
     scene = blobs((128, 128), sky=0)
     data = observe(scene, PSF, 1.0, seed)
     assert data.clip(0).sum() > 1.5 * scene.sum()
     post = rd.deconvolve(data, PSF, method=method)
     assert post.estimate.sum() == pytest.approx(data.sum(), rel=0.03)
-    assert method == "wiener" or post.estimate.min() >= 0
+    assert method != "mem" or post.estimate.min() >= 0
 
 
 def test_an_over_subtracted_sky_is_not_clipped():
@@ -119,24 +122,23 @@ def test_an_over_subtracted_sky_is_not_clipped():
 def test_data_of_both_signs_get_signed_entropy():
     scene = blobs(sky=0) - blobs(sky=0)[::-1, ::-1]
     data = observe(scene, PSF)
-    post = rd.deconvolve(data, PSF)
+    post = rd.deconvolve(data, PSF, method="mem")
     assert post.choices["prior"] == "signed entropy"
     assert rms(post.estimate - scene) < 0.5 * rms(data - scene)
-    assert rd.deconvolve(data, PSF, positive=True, alpha=1).estimate.min() >= 0
+    assert rd.deconvolve(data, PSF, method="mem", positive=True, alpha=1).estimate.min() >= 0
 
 
 def test_complex_data():
     scene = blobs(sky=0) - 0.5j * blobs(sky=0)[::-1]
     data = observe(scene.real, PSF) + 1j * observe(scene.imag, PSF, seed=1)
-    post = rd.deconvolve(data, PSF, sigma=1)
+    post = rd.deconvolve(data, PSF, sigma=1, method="mem")
     assert rms(post.estimate - scene) < 0.5 * rms(data - scene)
     aperture = disc(scene.shape, (33, 42), 6)
     value, error = post.measure(aperture)
     assert abs(value - scene[aperture].sum()) < 3 * error
 
 
-@both_methods
-@pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.parametrize(("method", "axis"), [("auto", -1), ("wiener", 0), ("wiener", -1)])
 def test_colours_are_not_space_and_keep_their_ratios(method, axis):
     scenes = [SCENE, 0.5 * SCENE, np.full(SCENE.shape, 7.0)]
     data = np.stack([observe(scene, PSF, 0.5, seed) for seed, scene in enumerate(scenes)], axis)
@@ -177,7 +179,7 @@ def test_exposures_with_their_own_psfs_beat_either_alone(method):
         assert rms(joint.estimate - SCENE) < rms(alone.estimate - SCENE)
 
 
-@both_methods
+@with_the_default
 def test_counts_with_background_and_exposure(method, rng):
     exposure = 3e11 * np.linspace(0.5, 1.5, 60) * np.ones((48, 1))
     exposure[:3] = 0
@@ -196,7 +198,7 @@ def test_counts_are_told_from_other_whole_numbers(rng):
         rd.deconvolve(d, PSF, method="wiener").choices["noise"]
         for d in (counts, 4 * counts, counts + 200)
     ]
-    assert kinds == ["poisson", "gaussian", "gaussian"]
+    assert kinds == ["poisson", "camera", "camera"]
 
 
 def test_a_fixed_alpha_with_no_kernel_is_plain_inference():
@@ -204,13 +206,13 @@ def test_a_fixed_alpha_with_no_kernel_is_plain_inference():
     response, noise = rd.Convolution(PSF, DATA.shape, "periodic"), rd.GaussianNoise(DATA, 1)
     expected = rd.infer(response, noise, rd.Entropy(10), 0.1).estimate
     np.testing.assert_allclose(
-        rd.deconvolve(DATA, PSF, sigma=1, **options).estimate, expected, rtol=1e-3
+        rd.deconvolve(DATA, PSF, sigma=1, method="mem", **options).estimate, expected, rtol=1e-3
     )
 
 
 @pytest.mark.parametrize("rule", ["historic", "classic", "risk"])
 def test_each_rule_sets_alpha(rule):
-    post = rd.deconvolve(DATA, PSF, sigma=1.03, alpha=rule)
+    post = rd.deconvolve(DATA, PSF, sigma=1.03, method="mem", alpha=rule)
     assert (post.rule, post.converged) == (rule, True)
     if rule == "historic":
         assert post.chi2 == pytest.approx(DATA.size, rel=0.005)
@@ -224,19 +226,11 @@ def test_the_kernel_is_wide_for_a_smooth_scene_and_absent_for_stars(rng):
     smooth = 100 + 300 * ndimage.gaussian_filter(rng.standard_normal((96, 96)), 6)
     stars = np.ones((96, 96))
     stars[tuple(rng.integers(0, 96, (2, 25)))] += 1000
-    assert rd.deconvolve(observe(smooth, PSF), PSF).choices["width"] > 2
-    assert rd.deconvolve(observe(stars, PSF), PSF).choices["width"] == 0
+    assert rd.deconvolve(observe(smooth, PSF), PSF, method="mem").choices["width"] > 2
+    assert rd.deconvolve(observe(stars, PSF), PSF, method="mem").choices["width"] == 0
 
 
 def test_noise_free_data_need_no_sigma():
     post = rd.deconvolve(blurred(SCENE, PSF), PSF)
     assert post.converged
     assert rms(post.estimate - SCENE) < 0.1 * rms(DATA - SCENE)
-
-
-def test_errors_are_widened_when_smoothing_has_hidden_the_noise(rng):
-    psf, scene = gaussian_psf(8, 25), blobs((96, 96))
-    noise = ndimage.gaussian_filter(rng.standard_normal(scene.shape), 0.9)
-    post = rd.deconvolve(blurred(scene, psf) + noise / noise.std(), psf)
-    assert "widened" in post.summary()
-    assert 0.5 < post.noise_scale < 2

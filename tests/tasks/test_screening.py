@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from scenes import blobs, blurred, gaussian_psf, observe
-from scipy import ndimage
+from scenes import blobs, gaussian_psf, observe
 from skimage import data as pictures
 
-from retrodict.tasks.noise import measure_noise
-from retrodict.tasks.outliers import find_outliers
+from retrodict.tasks.noise.level import measure_noise
+from retrodict.tasks.noise.outliers import find_outliers
 
 ONE = np.ones(())
 
@@ -20,7 +19,6 @@ def test_the_noise_of_a_detailed_picture(rng, fwhm, missing):
     data[rng.random(data.shape) < missing] = np.nan
     level = measure_noise(data, ONE, psf)
     assert level.best == pytest.approx(2, rel=0.05)
-    assert not level.correlation
 
 
 @pytest.mark.parametrize("fwhm", [1, 1.5, 2])
@@ -28,14 +26,6 @@ def test_detail_that_a_sharp_psf_passes_does_not_refute_right_errors(rng, fwhm):
     psf = gaussian_psf(fwhm, 9)
     level = measure_noise(observe(30 * rng.standard_normal((128, 128)), psf), ONE, psf)
     assert not level.refutes_errors()
-
-
-def test_resampled_noise_is_measured_by_its_power_on_large_scales(rng):
-    noise = ndimage.convolve(rng.standard_normal((200, 200)), np.outer(*[[0.85, 0.15]] * 2))
-    psf = gaussian_psf()
-    level = measure_noise(blurred(blobs((200, 200)), psf) + noise, ONE, psf)
-    assert level.correlation == pytest.approx(0.85 * 0.15 / 0.745, abs=0.04)
-    assert level.best == pytest.approx(1, rel=0.07)
 
 
 @pytest.mark.parametrize("ndim", [1, 2, 3])

@@ -1,24 +1,29 @@
 """Deconvolution with nothing to tune."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..io.metadata import Image
 from ..methods.options import Options, Progress, quietly
 from ..operators.convolution import Boundary
 from ..solvers import MAX_ITERATIONS
 from ..tasks import deconvolve as task
-from ..tasks.exposure import Noise
+from ..tasks.psf.profiles import PsfModel
+from ..tasks.screening import Noise
 from .assemble import assemble
 from .posterior import Posterior
 
-PerExposure = ArrayLike | Sequence[ArrayLike]
+PerExposure = ArrayLike | Image | Sequence[ArrayLike | Image]
+Psf = ArrayLike | Image | PsfModel | str
 
 
 def deconvolve(
     data: PerExposure,
-    psf: PerExposure,
+    psf: Psf | Sequence[Psf],
     *,
     method: str = "auto",
     sigma: PerExposure | None = None,
@@ -26,9 +31,18 @@ def deconvolve(
     mask: PerExposure | None = None,
     background: PerExposure | None = None,
     exposure: PerExposure | None = None,
+    gain: PerExposure | None = None,
+    offset: PerExposure | None = None,
+    read_noise: PerExposure | None = None,
+    saturation: PerExposure | None = None,
     alpha: float | str = "auto",
     boundary: Boundary = "open",
     channel_axis: int | Sequence[int] | None = None,
+    voxel: float | Sequence[float] | None = None,
+    psf_voxel: float | Sequence[float] | None = None,
+    bead: bool | None = None,
+    refine: bool = False,
+    oversample: int | Sequence[int] = 1,
     width: float | None = None,
     positive: bool | None = None,
     model: ArrayLike | None = None,
@@ -36,6 +50,7 @@ def deconvolve(
     kernel: str | None = None,
     outliers: bool = True,
     fit_scale: bool = True,
+    correlated: bool = True,
     max_iterations: int = MAX_ITERATIONS,
     device: str = "cpu",
     seed: int = 0,
@@ -47,19 +62,29 @@ def deconvolve(
     ----------
     data
         An array, or a list of arrays: exposures of one scene on one pixel grid, fitted together.
-        NaN and infinite values are missing data.
+        NaN and infinite values are missing data. An image from `read_image` brings its axes,
+        voxel size, optics and coordinates with it.
     psf
-        An array of any sum, centred on its element ``n // 2``; or a list, one for each exposure.
+        An array of any sum, centred on its element ``n // 2``; a Gaussian's FWHM in pixels, or a
+        tuple of one an axis; a `GaussianPSF`, `MoffatPSF`, `WidefieldPSF` or `ConfocalPSF`; or
+        "stars", to build it from those in the image. A list has one an exposure, or one a channel.
     method
-        "mem" or "wiener". "auto" is "mem".
+        "auto", "wiener", "mem", "fastmem", "multiscale", "wavelet", "edge" or "pixon". "auto"
+        chooses among the priors, or blends them. docs/methods.md describes each.
     sigma
         The data's errors, as a number or a map. By default they are measured.
     noise
-        "gaussian" or "poisson". "auto" takes whole numbers that scatter as counts do for counts.
+        "gaussian", "poisson" or "camera". "auto" takes whole numbers that scatter as counts do for
+        counts, and data whose variance rises with their brightness for a camera's.
     mask
         True on data to leave out.
     background, exposure
         Numbers or maps. Like `sigma` and `mask`, they may be lists with an entry an exposure.
+    gain, offset, read_noise
+        A camera's, in the data's units: variance = gain * (data - offset) + read_noise². Those
+        not given are measured. They describe the noise only, and leave the estimate's units alone.
+    saturation
+        Data at or above this are left out. By default, those in a pile at the largest value.
     alpha
         The prior's weight: a number, or the rule "classic", "historic" or "risk". "auto" minimises
         an estimate of the restored signal's error for MEM, and is 1 for Wiener.
@@ -67,8 +92,19 @@ def deconvolve(
         "open" solves for the light from outside the frame too; "periodic" wraps round.
     channel_axis
         Axes that are not space. By default, those that the PSF lacks.
+    voxel, psf_voxel
+        The data's and the PSF's voxel sizes in micrometres, as (z, y, x). By default, their files'.
+        A PSF with other voxels is resampled.
+    bead
+        Whether the PSF is a measured one, to be cleaned and centred. By default its noise says.
+    refine
+        Whether to refine the PSF's width by evidence.
+    oversample
+        How many times finer than the data the signal's pixels are, along all axes or along each.
+        A PSF array of unknown voxel size is taken to be on those finer pixels.
     width
-        MEM: the correlation kernel's standard deviation, in pixels. By default the data choose.
+        MEM: the correlation kernel's standard deviation, in pixels. Pixon: the starting radius.
+        By default the data choose.
     positive
         MEM: whether to use entropy or signed entropy. By default the data choose.
     model
@@ -76,10 +112,14 @@ def deconvolve(
     spectrum
         Wiener: the signal's power as a function of frequency in cycles a pixel, scaled so that a
         white signal's is its variance. By default it is learned.
+    kernel
+        Pixon: the kernel's shape, "paraboloid", "gaussian" or "tophat".
     outliers
         Whether to leave out data that are sharper than the PSF allows.
     fit_scale
         Whether to rescale a given `sigma` that the data refute.
+    correlated
+        Whether to look for noise that is correlated between pixels, and whiten it.
     max_iterations
         Conjugate-gradient iterations after which the fit is given up as not converged.
     device
@@ -102,24 +142,36 @@ def deconvolve(
         progress=progress,
     )
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
-    done = task.deconvolve(
-        data,
-        psf,
+    maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
+    settings = task.Settings(
         method=method,
         noise=noise,
         boundary=boundary,
         channel_axis=channel_axis,
         outliers=outliers,
         fit_scale=fit_scale,
-        options=options,
+        correlated=correlated,
+        voxel=voxel,
+        psf_voxel=psf_voxel,
+        bead=bead,
+        refine=refine,
+        oversample=oversample,
         maps={**maps, "model": model},
     )
-    return assemble(
+    done = task.deconvolve(data, psf, settings, options)
+    fine = done.oversampling
+    post = assemble(
         done.outcomes,
         done.layout,
-        done.data,
-        done.missing,
-        done.outliers,
-        done.notes,
+        fine.spread(done.data, np.nan),
+        fine.spread(done.missing, False),
+        fine.spread(done.outliers, False),
         is_paired=done.is_complex,
+    )
+    return replace(
+        post,
+        data=fine.picked(post.data),
+        residuals=fine.picked(post.residuals),
+        outliers=fine.picked(post.outliers),
+        metadata=done.metadata,
     )

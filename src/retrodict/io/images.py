@@ -2,6 +2,7 @@
 
 import re
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,9 @@ def split_extension(name: str) -> tuple[Path, str | None]:
     return (Path(match[1]), match[2]) if match else (Path(name), None)
 
 
-def read_image(name: str) -> Image:
-    path, extension = split_extension(name)
+def read_image(name: str | PathLike[str]) -> Image:
+    """A FITS, TIFF, PNG or .npy file's `values`, with its axes, coordinates and optics."""
+    path, extension = split_extension(str(name))
     if not path.is_file():
         raise ValueError(f"Cannot read {path}: there is no such file.")
     kind = format_of(path)

@@ -56,8 +56,10 @@ def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]
         raise ValueError(f"{path} is not a result saved by retrodict.")
     if version != FORMAT_VERSION:
         raise ValueError(f"{path} has result format {version}: upgrade retrodict to load it.")
-    described = record.pop("metadata")
-    return arrays, record, Metadata(**{**described, "spacing": tuple(described["spacing"])})
+    described: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in record.pop("metadata").items()
+    }
+    return arrays, record, Metadata(**described)
 
 
 def _values(hdu: Any) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 import tifffile
 
 from ..arrays import Array
-from .metadata import Image, Metadata
+from .metadata import MICROMETRES, Image, Metadata
+from .ome import plain_unit, read_ome
 
 NEEDS_CODECS = "it needs a codec: install the codecs extra, with pip install 'retrodict[codecs]'"
-_MICRONS = {"µm", "μm", "\\u00B5m", "micron", "microns"}
 _IMAGEJ_ORDER = "TZCYX"
 
 
@@ -23,11 +23,10 @@ def read_tiff(path: Path) -> Image:
             if page.compression != 1 and find_spec("imagecodecs") is None:
                 raise ValueError(NEEDS_CODECS) from None
             raise
-        sizes, unit = _voxel(tiff)
         # Planes that a file does not label are taken for depth.
         axes = "".join(letter if letter in "TCSYX" else "Z" for letter in series.axes)
-    spacing = tuple(sizes.get(letter) for letter in axes) if sizes else ()
-    return Image(values, Metadata("", axes, spacing, "um" if unit in _MICRONS else unit))
+        xml = tiff.ome_metadata
+        return Image(values, read_ome(xml, axes) if xml else _described(tiff, axes))
 
 
 def write_tiff(path: Path, values: Array, metadata: Metadata) -> None:
@@ -39,30 +38,39 @@ def write_tiff(path: Path, values: Array, metadata: Metadata) -> None:
     sizes = {a: size for a, size in zip(axes, metadata.spacing, strict=False) if size is not None}
     resolution = (1 / sizes["X"], 1 / sizes["Y"]) if {"X", "Y"} <= sizes.keys() else None
     pixels, unit = np.atleast_2d(values).astype(np.float32), metadata.spacing_unit
-    if values.ndim > 1 and axes == "".join(a for a in _IMAGEJ_ORDER if a in axes):
+    is_ome = path.stem.lower().removesuffix("_error").endswith(".ome")
+    if not is_ome and values.ndim > 1 and axes == "".join(a for a in _IMAGEJ_ORDER if a in axes):
         notes: dict[str, object] = {"axes": axes, "unit": unit or "pixel"}
         notes |= {"spacing": sizes["Z"]} if "Z" in sizes else {}
+        notes |= {"finterval": metadata.interval} if metadata.interval else {}
         tifffile.imwrite(path, pixels, imagej=True, resolution=resolution, metadata=notes)
         return
     # ImageJ's format has one order of axes and no floating-point colour.
     notes = {"axes": axes if values.ndim > 1 else "YX"}
     for axis, size in sizes.items():
         notes |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit.replace("um", "µm")}
+    notes |= {"TimeIncrement": metadata.interval} if metadata.interval else {}
+    wavelengths = {"Emission": metadata.emission, "Excitation": metadata.excitation}
+    notes["Channel"] = {
+        f"{kind}Wavelength": list(each) for kind, each in wavelengths.items() if each and all(each)
+    }
     colour = "rgb" if "S" in axes else "minisblack"
     tifffile.imwrite(path, pixels, ome=True, photometric=colour, metadata=notes)
 
 
-def _voxel(tiff: tifffile.TiffFile) -> tuple[dict[str, float], str]:
-    if tiff.ome_metadata:
-        images = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]
-        pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
-        sizes = {
-            a: float(pixels[f"PhysicalSize{a}"]) for a in "ZYX" if f"PhysicalSize{a}" in pixels
-        }
-        return sizes, pixels.get("PhysicalSizeXUnit", "µm")
+def _described(tiff: tifffile.TiffFile, axes: str) -> Metadata:
+    """By ImageJ's notes, or else by the plain tags."""
     page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
-    unit = imagej.get("unit") or {2: "inch", 3: "cm"}.get(page.resolutionunit)
-    if unit in (None, "pixel") or "XResolution" not in page.tags or not all(page.resolution):
-        return {}, ""
+    interval = imagej.get("finterval") if imagej.get("tunit", "sec") in ("sec", "s") else None
+    unit = plain_unit(str(imagej.get("unit") or {2: "inch", 3: "cm"}.get(page.resolutionunit, "")))
+    # One pixel an inch is what a file gets when nobody has said.
+    is_unset = unit in ("", "pixel") or (unit == "inch" and page.resolution == (1, 1))
+    if is_unset or "XResolution" not in page.tags or not all(page.resolution):
+        return Metadata(axes=axes, interval=interval)
     sizes = {"X": 1 / page.resolution[0], "Y": 1 / page.resolution[1]}
-    return sizes | ({"Z": float(imagej["spacing"])} if "spacing" in imagej else {}), str(unit)
+    sizes |= {"Z": abs(float(imagej["spacing"]))} if imagej.get("spacing") else {}
+    for axis in sizes.keys() - {"X"}:
+        own = plain_unit(imagej.get(f"{axis.lower()}unit", unit))
+        if {own, unit} <= MICROMETRES.keys():
+            sizes[axis] *= MICROMETRES[own] / MICROMETRES[unit]
+    return Metadata("", axes, tuple(map(sizes.get, axes)), unit, interval)

@@ -1,5 +1,6 @@
 """Deconvolving images, volumes and spectra."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -7,135 +8,228 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..arrays import Array, map_on_cores
+from ..arrays import Array, Shape, map_on_cores
 from ..inference import Outcome
+from ..io.finer import on_finer_grid
+from ..io.metadata import Metadata
 from ..methods import METHODS, Options, check_options
 from ..operators import Convolution
 from ..operators.convolution import Boundary, thrifty_margin
-from .exposure import Exposure, Noise, Screened, choose_noise, screen, widened
-from .layout import Layout, as_exposures, find_layout, per_exposure
-from .psf import padded_alike, prepare_psf
+from .exposure import Exposure
+from .inputs import Inputs, sort_inputs
+from .layout import Layout
+from .oversampling import Oversampling
+from .psf.prepare import padded_alike
+from .psf.sources import Psf, PsfOptions, Source, make_psf, voxel_sizes
+from .screening import Noise, Screened, Screening, choose_noise, screen, widened
+
+#: The options that may be maps, in the order of an Exposure's fields, with their defaults.
+MAPS = {
+    "sigma": None, "mask": None, "background": 0, "exposure": 1,
+    "gain": None, "offset": None, "read_noise": None, "saturation": None,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that are not a method's own. `retrodict.deconvolve` describes them."""
+
+    method: str
+    noise: Noise
+    boundary: Boundary
+    channel_axis: int | Sequence[int] | None
+    outliers: bool
+    fit_scale: bool
+    correlated: bool
+    voxel: Any
+    psf_voxel: Any
+    bead: bool | None
+    refine: bool
+    oversample: int | Sequence[int]
+    #: Those of `MAPS`, and the model; each None if not given.
+    maps: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Deconvolution:
     """One outcome for each channel. Complex data have two, the real part's first."""
 
+    #: The signal's, which is the data's unless it is oversampled.
     layout: Layout
+    metadata: Metadata
+    #: Along each of the data's axes, the channels' included.
+    oversampling: Oversampling
     data: Array
     outcomes: Sequence[Outcome]
     missing: Array
     outliers: Array
     is_complex: bool
-    notes: tuple[str, ...]
 
 
-def deconvolve(
-    data: Any,
-    psf: Any,
-    *,
-    method: str,
-    noise: Noise,
-    boundary: Boundary,
-    channel_axis: int | Sequence[int] | None,
-    outliers: bool,
-    fit_scale: bool,
-    options: Options,
-    maps: dict[str, Any],
-) -> Deconvolution:
-    """`maps` holds sigma, mask, background, exposure and model, each None if not given."""
-    _check(method, noise, options, maps)
-    images, psfs, is_listed = as_exposures(data, psf)
-    layout = find_layout(images[0].shape, psfs[0].shape, channel_axis)
-    is_complex = np.iscomplexobj(images[0])
-    if is_complex:
-        if noise == "poisson" or options.positive:
+def deconvolve(data: Any, psf: Any, settings: Settings, options: Options) -> Deconvolution:
+    _check(settings, options)
+    inputs = sort_inputs(data, psf, settings.channel_axis)
+    layout, noise = inputs.layout, settings.noise
+    parts = 1 + np.iscomplexobj(inputs.images[0])
+    if parts == 2:
+        if noise in ("poisson", "camera") or options.positive:
             raise ValueError("Complex data can be neither counts nor positive.")
         noise, options = "gaussian", replace(options, positive=False)
+    fine = Oversampling.of(settings.oversample, len(layout.field))
+    whole = Oversampling(layout.along_all_axes(fine.factors, 1))
+    fine_layout = replace(layout, shape=whole.finer(layout.shape))
+    model = settings.maps["model"]
+    models = None if model is None else fine_layout.split_map(model, "model")
+    metadata, voxel = _voxel(inputs, settings.voxel)
 
-    def by_exposure_and_channel(name: str, default: float | None) -> list[list[Any]]:
-        given = default if maps[name] is None else maps[name]
-        values = per_exposure(given, len(images), layout.shape, name) if is_listed else [given]
-        count = prod(layout.channels)
-        return [[None] * count if v is None else layout.split_map(v, name) for v in values]
-
-    defaults = {"sigma": None, "mask": 0, "background": 0, "exposure": 1}
-    extras = [by_exposure_and_channel(name, default) for name, default in defaults.items()]
-    raw_psfs = [layout.split_psf(one) for one in psfs]
-    channels = []
-    for channel, planes in enumerate(zip(*map(layout.split, images), strict=True)):
-        for part in (np.real, np.imag)[: 1 + is_complex]:
-            channels.append([
-                Exposure(
-                    np.where(np.isfinite(plane), part(plane), np.nan),
-                    raw_psfs[i][channel],
-                    *(extra[i][channel] for extra in extras),
-                )
-                for i, plane in enumerate(planes)
-            ])  # fmt: skip
     options.progress("Measuring the noise")
+    channels = _exposures(inputs, settings.maps)
     noise = choose_noise([one for exposures in channels for one in exposures], noise)
+    is_open = settings.boundary == "open"
+    psfs = _psfs(
+        [[each[index // parts] for each in inputs.sources] for index in range(len(channels))],
+        channels,
+        PsfOptions(
+            fine,
+            voxel,
+            settings.psf_voxel,
+            settings.bead,
+            settings.refine,
+            is_open,
+            noise == "poisson",
+        ),
+    )
+    how = Screening(
+        noise, settings.outliers, settings.fit_scale, settings.correlated, not is_open, fine
+    )
+    screened = [
+        screen(exposures, [psf.values for psf in own], how)
+        for exposures, own in zip(channels, psfs, strict=True)
+    ]
+    del channels  # they may hold a copy of the data
+    blurs = _blurs(screened, fine_layout.field, settings.boundary)
+    is_insisted = not settings.fit_scale and any(
+        settings.maps[n] is not None for n in ("sigma", "gain")
+    )
 
-    blurs, notes = _blurs(channels, boundary, noise)
-    models = None if maps["model"] is None else layout.split_map(maps["model"], "model")
-
-    def fit(index: int) -> tuple[Outcome, Screened]:
-        blur = blurs[_psf_key(channels[index])]
-        exposures = [replace(e, psf=p) for e, p in zip(channels[index], blur.psfs, strict=True)]
-        screened = screen(exposures, noise, find_bad=outliers, fit_scale=fit_scale)
-        model = None if models is None else models[index // (1 + is_complex)]
-        told = replace(options, model=model)
-        outcome = METHODS[method](blur, screened.likelihood, told)
-        may_rescale = isinstance(options.alpha, str) and (fit_scale or maps["sigma"] is None)
-        if may_rescale and (wider := widened(screened, outcome.fit.solution)):
-            screened, outcome = wider, METHODS[method](blur, wider.likelihood, told)
+    def fit(index: int) -> Outcome:
+        blur, one, method = blurs[index], screened[index], METHODS[settings.method]
+        told = replace(options, model=None if models is None else models[index // parts])
+        outcome = method(blur, one.likelihood, told)
+        may_rescale = isinstance(options.alpha, str) and not is_insisted
+        if may_rescale and (wider := widened(one, outcome.fit.solution)):
+            one, outcome = wider, method(blur, wider.likelihood, told)
         return replace(
             outcome,
-            noise_scale=screened.noise_scale,
-            choices={"noise": noise, "boundary": boundary, **outcome.choices},
-            notes=screened.notes + outcome.notes,
-        ), screened
+            noise_scale=one.noise_scale,
+            choices={
+                **one.choices,
+                "boundary": settings.boundary,
+                **_psf_choices(psfs[index]),
+                **outcome.choices,
+            },
+            notes=(*(n for psf in psfs[index] for n in psf.notes), *one.notes, *outcome.notes),
+        )
 
-    outcomes, screened = zip(*map_on_cores(fit, len(channels), prod(layout.field)), strict=True)
-    whole = images[0] if len(images) == 1 else np.stack(images)
+    outcomes = list(map_on_cores(fit, len(screened), prod(fine_layout.field)))
 
     def gathered(masks: list[Array]) -> Array:
         """A complex datum is marked if either of its parts is."""
         return layout.join(
-            [a | b for a, b in zip(masks[::2], masks[1::2], strict=True)] if is_complex else masks
+            [a | b for a, b in zip(masks[::2], masks[1::2], strict=True)] if parts == 2 else masks
         )
 
-    missing, bad = (
-        gathered([getattr(s, name) for s in screened]) for name in ("missing", "outliers")
+    return Deconvolution(
+        fine_layout,
+        on_finer_grid(metadata, whole.factors),
+        whole,
+        inputs.images[0] if len(inputs.images) == 1 else np.stack(inputs.images),
+        outcomes,
+        gathered([one.missing for one in screened]),
+        gathered([one.outliers for one in screened]),
+        parts == 2,
     )
-    return Deconvolution(layout, whole, outcomes, missing, bad, is_complex, tuple(notes))
 
 
-def _check(method: str, noise: Noise, options: Options, maps: dict[str, Any]) -> None:
-    check_options(method, replace(options, model=maps["model"]))
+def _check(settings: Settings, options: Options) -> None:
+    maps, noise = settings.maps, settings.noise
+    check_options(settings.method, replace(options, model=maps["model"]))
     if noise not in get_args(Noise):
         raise ValueError(f"The noise must be one of {', '.join(get_args(Noise))}; not {noise!r}.")
-    if isinstance(maps["sigma"], int | float) and not maps["sigma"] > 0:
-        raise ValueError(f"Sigma must be positive, not {maps['sigma']}.")
+    for name in ("sigma", "gain"):
+        if isinstance(maps[name], int | float) and not maps[name] > 0:
+            raise ValueError(f"{name.title()} must be positive, not {maps[name]}.")
+    if isinstance(maps["read_noise"], int | float) and not maps["read_noise"] >= 0:
+        raise ValueError(f"The read noise must be zero or more, not {maps['read_noise']}.")
 
 
-def _psf_key(exposures: Sequence[Exposure]) -> tuple[int, ...]:
-    return tuple(id(one.psf) for one in exposures)
+def _voxel(inputs: Inputs, given: Any) -> tuple[Metadata, tuple[float | None, ...]]:
+    """The metadata with any given voxel size, and that size along each axis of space."""
+    layout, metadata = inputs.layout, inputs.metadata
+    if given is None:
+        sizes = metadata.micrometres or (None,) * len(layout.shape)
+        return metadata, tuple(s for a, s in enumerate(sizes) if a not in layout.channel_axes)
+    voxel = voxel_sizes(given, len(layout.field), "voxel")
+    if not metadata.header:  # a FITS header has coordinates of its own
+        metadata = replace(metadata, spacing=layout.along_all_axes(voxel, None), spacing_unit="um")
+    return metadata, voxel
 
 
-def _blurs(
-    channels: Sequence[Sequence[Exposure]], boundary: Boundary, noise: Noise
-) -> tuple[dict[tuple[int, ...], Convolution], list[str]]:
-    """One response for each distinct set of PSFs, all on one grid, and the notes on those PSFs."""
-    field = channels[0][0].data.shape
-    distinct = {id(one.psf): one.psf for exposures in channels for one in exposures}
-    prepared = [
-        prepare_psf(psf, field, is_open=boundary == "open", for_counts=noise == "poisson")
-        for psf in distinct.values()
+def _exposures(inputs: Inputs, maps: dict[str, Any]) -> list[list[Exposure]]:
+    """For each channel, or each part of a complex one, its exposures."""
+    extras: list[list[list[Any]]] = [
+        inputs.split_map(default if maps[name] is None else maps[name], name)
+        for name, default in MAPS.items()
     ]
-    psfs = dict(zip(distinct, padded_alike([psf for psf, _ in prepared]), strict=True))
+    channels = []
+    for channel, planes in enumerate(zip(*map(inputs.layout.split, inputs.images), strict=True)):
+        for parts in zip(*map(_parts, planes), strict=True):
+            channels.append([
+                Exposure(part, *(extra[i][channel] for extra in extras)).with_gaps()
+                for i, part in enumerate(parts)
+            ])  # fmt: skip
+    return channels
+
+
+def _parts(plane: Array) -> list[Array]:
+    if not np.iscomplexobj(plane):
+        return [np.ascontiguousarray(plane)]
+    return [np.where(np.isfinite(plane), part, np.nan) for part in (plane.real, plane.imag)]
+
+
+def _psfs(
+    sources: Sequence[Sequence[Source]], channels: Sequence[Sequence[Exposure]], how: PsfOptions
+) -> list[list[Psf]]:
+    """For each channel and exposure. A shared one is made once; stars are each frame's own."""
+    users = defaultdict(list)
+    for channel, own in enumerate(sources):
+        for index, source in enumerate(own):
+            key = (channel, index) if isinstance(source, str) else id(source)
+            users[key].append((channel, index))
+    made: dict[tuple[int, int], Psf] = {}
+    for places in users.values():
+        source = sources[places[0][0]][places[0][1]]
+        psf = make_psf(source, [channels[c][i].data for c, i in places], how)
+        made |= dict.fromkeys(places, psf)
+    return [[made[c, i] for i in range(len(own))] for c, own in enumerate(sources)]
+
+
+def _psf_choices(psfs: Sequence[Psf]) -> dict[str, float]:
+    distinct = list(dict.fromkeys(psfs))
+    return {
+        f"{name} {number}" if len(distinct) > 1 else name: value
+        for number, psf in enumerate(distinct, start=1)
+        for name, value in psf.choices.items()
+    }
+
+
+def _blurs(screened: Sequence[Screened], field: Shape, boundary: Boundary) -> list[Convolution]:
+    """Each channel's response, all on one grid. Channels with the same PSFs share theirs."""
+    distinct = {id(psf): psf for one in screened for psf in one.psfs}
+    psfs = dict(zip(distinct, padded_alike(list(distinct.values())), strict=True))
     margin, blurs = thrifty_margin(next(iter(psfs.values())).shape), {}
-    for key in set(map(_psf_key, channels)):
+    keys = [tuple(map(id, one.psfs)) for one in screened]
+    for key in set(keys):
         first, *others = (Convolution(psfs[one], field, boundary, margin) for one in key)
         blurs[key] = first.with_exposures(others) if others else first
-    return blurs, [note for _, notes in prepared for note in notes]
+    return [blurs[key] for key in keys]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Shape, as_numbers, as_real
+from ..arrays import Array, Shape, as_real
 
 _MOST_COLOURS = 4
 
@@ -18,6 +18,8 @@ class Layout:
 
     shape: Shape
     channel_axes: tuple[int, ...] = ()
+    #: The one of those that holds wavelength rather than time, if a file has said.
+    colour_axis: int | None = None
 
     @property
     def field(self) -> Shape:
@@ -26,6 +28,23 @@ class Layout:
     @property
     def channels(self) -> Shape:
         return tuple(self.shape[axis] for axis in self.channel_axes)
+
+    @property
+    def colours(self) -> Array:
+        """For each channel, its place along the colour axis: by default, the last channel axis."""
+        long = [axis for axis in self.channel_axes if self.shape[axis] > 1]
+        axis = (
+            self.colour_axis if self.colour_axis in self.channel_axes else max(long, default=None)
+        )
+        if axis is None:
+            return np.zeros(prod(self.channels), int)
+        return np.indices(self.channels)[self.channel_axes.index(axis)].ravel()
+
+    def along_all_axes(self, values: Sequence[Any], otherwise: Any) -> tuple[Any, ...]:
+        """A value for each axis of space, with `otherwise` at the channel axes."""
+        rest = iter(values)
+        axes = range(len(self.shape))
+        return tuple(otherwise if axis in self.channel_axes else next(rest) for axis in axes)
 
     def split(self, array: Array) -> Array:
         front = np.moveaxis(array, self.channel_axes, range(len(self.channel_axes)))
@@ -50,40 +69,23 @@ class Layout:
             return [array.reshape(self.field)] * count
         if array.squeeze().shape == _squeezed(self.channels):
             return [np.asarray(value) for value in array.ravel()]
+        if array.shape == (self.colours.max() + 1,):
+            return [np.asarray(value) for value in array[self.colours]]
         raise ValueError(
             f"The {name} has shape {array.shape}, but the data have shape {self.shape}."
         )
 
     def split_psf(self, psf: Array) -> list[Array]:
-        """For each channel, its PSF. A shared PSF is the same object in every place."""
-        ndim, count = len(self.field), prod(self.channels)
+        """The PSF of each channel, or the one that they share."""
+        ndim = len(self.field)
         if psf.ndim <= ndim:
-            return [psf.reshape((1,) * (ndim - psf.ndim) + psf.shape)] * count
+            return [psf.reshape((1,) * (ndim - psf.ndim) + psf.shape)]
         if (
             psf.ndim == len(self.shape)
             and Layout(psf.shape, self.channel_axes).channels == self.channels
         ):
             return list(self.split(psf))
         raise ValueError(f"A PSF of shape {psf.shape} does not suit data of shape {self.shape}.")
-
-
-def as_exposures(data: Any, psf: Any) -> tuple[list[Array], list[Array], bool]:
-    """A list of images, their PSFs, and whether the user gave them as a list."""
-    several = _is_list(psf) or (_is_list(data) and np.ndim(psf) <= np.ndim(data[0]))
-    images = [as_numbers(image, "data") for image in (data if several else [data])]
-    psfs = [as_real(one, "PSF") for one in (psf if _is_list(psf) else [psf] * len(images))]
-    if len(psfs) != len(images):
-        raise ValueError(f"There are {len(images)} exposures but {len(psfs)} PSFs.")
-    if len({image.shape for image in images}) > 1:
-        shapes = ", ".join(str(image.shape) for image in images)
-        raise ValueError(f"Exposures must share one pixel grid, but their shapes are {shapes}.")
-    if not (images[0].size and images[0].ndim):
-        raise ValueError(
-            f"The data must be an array with elements, not of shape {images[0].shape}."
-        )
-    if not all(one.size and one.ndim for one in psfs):
-        raise ValueError("The PSF is empty: it must be an array with elements.")
-    return images, [_without_unit_axes(one, images[0].shape) for one in psfs], several
 
 
 def per_exposure(values: Any, count: int, shape: Shape, name: str) -> list[Any]:
@@ -103,8 +105,7 @@ def find_layout(shape: Shape, psf_shape: Shape, channel_axis: int | Sequence[int
         raise ValueError(f"Data of shape {shape} have no axis {channel_axis} to hold channels.")
     channels = {axis % ndim for axis in named}
     has_own = len(psf_shape) == ndim and all(psf_shape[axis] == shape[axis] for axis in channels)
-    is_colour = ndim >= 2 and shape[-1] <= _MOST_COLOURS and shape[-1] < shape[-2]
-    if channel_axis is None and is_colour:
+    if channel_axis is None and _is_colour(shape):
         has_own = has_own and ndim == 3 and psf_shape[-1] == shape[-1]
         channels = {ndim - 1} if len(psf_shape) < ndim or has_own else channels
     spatial = len(psf_shape) - len(channels) * has_own
@@ -119,19 +120,15 @@ def find_layout(shape: Shape, psf_shape: Shape, channel_axis: int | Sequence[int
     return Layout(shape, tuple(sorted(channels | set(others[:-spatial]))))
 
 
-def _is_list(thing: Any) -> bool:
-    return (
-        isinstance(thing, list | tuple)
-        and bool(thing)
-        and all(isinstance(item, np.ndarray) and item.ndim for item in thing)
-    )
+def space_of(shape: Shape, channel_axis: int | Sequence[int] | None) -> int:
+    """The number of axes of space, when there is no PSF array to say."""
+    named = [-1] * _is_colour(shape) if channel_axis is None else np.atleast_1d(channel_axis)
+    channels = {axis % len(shape) for axis in named}
+    return int(np.clip(sum(n > 1 for a, n in enumerate(shape) if a not in channels), 1, 3))
 
 
-def _without_unit_axes(psf: Array, shape: Shape) -> Array:
-    """FITS files keep axes of length one ahead of the image."""
-    while psf.ndim > min(2, len(shape)) and len(psf) == 1:
-        psf = psf[0]
-    return psf
+def _is_colour(shape: Shape) -> bool:
+    return len(shape) >= 2 and shape[-1] <= _MOST_COLOURS and shape[-1] < shape[-2]
 
 
 def _squeezed(shape: Shape) -> Shape:

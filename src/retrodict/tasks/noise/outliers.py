@@ -4,12 +4,15 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array
+from ...arrays import Array
 
 _SIGNIFICANCE = 7.0
 # How many times sharper than the PSF itself an outlier is.
 _SAFETY = 2.5
 _REACH = 2
+# Only data this far from both neighbours along some axis are looked at closely.
+_SUSPECT = 4.2
+_SLAB = 100_000  # elements, to stay in the cache
 
 
 def find_outliers(data: Array, sigma: Array | None, psf: Array) -> Array:
@@ -27,26 +30,54 @@ def find_outliers(data: Array, sigma: Array | None, psf: Array) -> Array:
     # The sharper the PSF, the more its look depends on where the source falls in a pixel.
     allowed = _SAFETY * own * (1 + own / 5)
 
-    noise = np.broadcast_to(np.sqrt(abs(data) + 1) / 4 if sigma is None else sigma, data.shape)
-    suspects = _jumps(data, noise)
+    suspects = _jumps(data, sigma)
     for places in np.array_split(suspects, 1 + len(suspects) // 20_000):
         where = np.unravel_index(places, data.shape)
         excess, contrast, level = _sharpness(data, where)
-        # The tail of a few counts is longer than a Gaussian's.
-        error = np.sqrt(abs(level) + contrast + 1) + 0.5 if sigma is None else noise[where]
+        if sigma is None:  # the tail of a few counts is longer than a Gaussian's
+            error = np.sqrt(abs(level) + contrast + 1) + 0.5
+        else:
+            error = np.broadcast_to(sigma, data.shape)[where]
         outliers[where] = abs(excess) > _SIGNIFICANCE * error + max(allowed, 0.5) * contrast
     return outliers
 
 
-def _jumps(data: Array, noise: Array) -> Array:
-    """Flat indices of the data that stand out from both neighbours along some axis."""
+def _jumps(data: Array, sigma: Array | None) -> Array:
+    """Flat indices of the data that stand out from both neighbours along some axis.
+
+    A neighbour that is missing, or beyond the edge, does not count.
+    """
     suspect = np.zeros(data.shape, bool)
-    for axis in np.flatnonzero(np.array(data.shape) > 2):
-        steps = np.moveaxis(np.diff(data, axis=axis), axis, 0)
-        up, down = np.concatenate([-steps[:1], steps]), np.concatenate([steps, -steps[-1:]])
-        jump = np.fmin(abs(up), abs(down))
-        is_peak = ~(up * down >= 0) & (jump > 0.5 * _SIGNIFICANCE * np.moveaxis(noise, axis, 0))
-        suspect |= np.moveaxis(is_peak, 0, axis)
+    axes = np.flatnonzero(np.array(data.shape) > 2)
+    # Single precision is twice as fast, and enough once the units are taken out.
+    unit = 1.0 if sigma is None else float(np.fmin.reduce(sigma[sigma > 0], axis=None))
+    cut = int(np.argmax(data.shape))
+    rows = max(_SLAB * data.shape[cut] // data.size, 8)
+    for start in range(0, data.shape[cut], rows):
+        first = max(start - 1, 0)
+        inner, outer, within = (
+            (slice(None),) * cut + (part,)
+            for part in (
+                slice(start, start + rows),
+                slice(first, start + rows + 1),
+                slice(start - first, start - first + rows),
+            )
+        )
+        # Anscombe's transform gives counts errors of one.
+        values = 2 * np.sqrt(abs(data[outer]) + 0.375) if sigma is None else data[outer] / unit
+        values = values.clip(-1e30, 1e30).astype(np.float32)
+        jump = np.zeros_like(values)
+        for axis in axes:
+            lines, largest = np.moveaxis(values, axis, 0), np.moveaxis(jump, axis, 0)
+            low, high = np.empty_like(lines), np.empty_like(lines)
+            low[0] = high[0] = lines[1]
+            low[-1] = high[-1] = lines[-2]
+            np.fmin(lines[:-2], lines[2:], out=low[1:-1])
+            np.fmax(lines[:-2], lines[2:], out=high[1:-1])
+            np.fmax(largest, np.subtract(low, lines, out=low), out=largest)
+            np.fmax(largest, np.subtract(lines, high, out=high), out=largest)
+        error = sigma[inner] / unit if sigma is not None and sigma.ndim else 1
+        suspect[inner] = jump[within] > _SUSPECT * error
     return np.flatnonzero(suspect)
 
 

@@ -1,0 +1,1 @@
+"""Reading the noise from the data themselves. Missing data are NaN throughout."""
