@@ -109,6 +109,12 @@ def test_an_exposure_changes_the_unit(rng):
         (f"{QUICK} --sigma psf.fits", "sigma has shape"),
         (f"{QUICK} --sigma 1 --sigma 2", "given 2 times"),
         (f"{QUICK} --mask 1", "no valid data"),
+        ("deconvolve data.fits --psf moffat", "needs --fwhm"),
+        ("deconvolve data.fits --psf 3,,2", "numbers with commas"),
+        ("deconvolve data.fits --psf widefield --na 1.4 --voxel 0.1", "give wavelength"),
+        (f"{QUICK} --na 1.4", "no use for --na"),
+        (f"{QUICK} --kernel tophat", "no use for the kernel"),
+        (f"{QUICK} --oversample twice", "--oversample takes numbers"),
         (f"{QUICK} --alpha soft", "Alpha must be"),
         (f"{QUICK} -o junk.fits", "--overwrite"),
         (f"{QUICK} -o data.fits --overwrite", "never replaced"),
@@ -128,6 +134,52 @@ def test_bad_input_is_one_sentence_and_changes_nothing(line, message):
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("line", "psf", "options"),
+    [
+        ("4 --refine", 4, {"refine": True}),
+        ("4,3 --saturation 60 --no-correlated", (4, 3), {"saturation": 60}),
+        ("moffat --fwhm 4 --beta 3", rd.MoffatPSF(4, 3), {}),
+        ("4 --gain 0.1 --offset 5 --read-noise 1", 4, {"gain": 0.1, "offset": 5, "read_noise": 1}),
+        (
+            "confocal --na 1.2 --wavelength 520 --excitation 488 --pinhole 2 --voxel 0.05",
+            rd.ConfocalPSF(1.2, 520, excitation=488, pinhole=2),
+            {"voxel": 0.05},
+        ),
+    ],
+)
+def test_options_mean_what_they_do_in_python(line, psf, options):
+    result = run(f"deconvolve data.fits --method wiener --json --psf {line}")
+    assert (
+        json.loads(result.stdout) == rd.deconvolve(DATA, psf, method="wiener", **options).to_dict()
+    )
+
+
+def test_an_oversampled_result_has_finer_coordinates_and_a_report():
+    line = "deconvolve data.fits --psf 4 --method wiener --oversample 2 --samples 0"
+    assert run(f"{line} -o out.fits --report out.png").exit_code == 0
+    assert WCS(fits.getheader("out.fits")).wcs_pix2world(12.5, 38.5, 0) == pytest.approx([150, 2])
+    post = rd.load("out.fits")
+    assert (post.estimate.shape, post.residuals.shape) == ((60, 80), (30, 40))
+    assert post.estimate.sum() == pytest.approx(DATA.sum(), rel=0.01)
+
+
+def test_each_channel_of_an_ome_file_gets_its_own_psf():
+    scene = blobs((20, 22))
+    psfs = [rd.WidefieldPSF(1.2, w).draw(scene.shape, 0.08) for w in (450, 700)]
+    notes = {"axes": "CYX", "Channel": {"EmissionWavelength": [450, 700]}}
+    notes |= {"PhysicalSizeX": 0.08, "PhysicalSizeY": 0.08}
+    tifffile.imwrite("in.ome.tif", np.array([observe(scene, psf) for psf in psfs]), metadata=notes)
+    for name, psf in zip("ab", psfs, strict=True):
+        np.save(f"{name}.npy", psf)
+    line = "deconvolve in.ome.tif --method wiener"
+    run(f"{line} --psf widefield --na 1.2 -o model.fits --samples 0")
+    run(f"{line} --psf a.npy --psf b.npy -o files.ome.tif")
+    post, files = rd.load("model.fits"), rd.read_image("files.ome.tif")
+    np.testing.assert_allclose(post.estimate, files.values, atol=0.05)
+    assert post.metadata.emission == files.metadata.emission == (450, 700)
 
 
 def test_overwrite_replaces_an_output():

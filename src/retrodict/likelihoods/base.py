@@ -95,7 +95,8 @@ def usable(mask: ArrayLike | None, shape: Shape, *conditions: Array) -> Array:
     if mask is not None:
         valid &= as_map(mask, shape, "mask") == 0
     for condition in conditions:
-        valid &= condition
+        if condition.ndim or not condition:  # broadcasting a single truth is slow
+            valid &= condition
     if not valid.any():
         raise ValueError(
             "There are no valid data: all are masked, not finite, or have no usable error."

@@ -18,10 +18,11 @@ from ..operators.convolution import Boundary, thrifty_margin
 from .exposure import Exposure
 from .inputs import Inputs, sort_inputs
 from .layout import Layout
+from .misfit import fit_allowing_misfit
 from .oversampling import Oversampling
 from .psf.prepare import padded_alike
 from .psf.sources import Psf, PsfOptions, Source, make_psf, voxel_sizes
-from .screening import Noise, Screened, Screening, choose_noise, screen, widened
+from .screening import Noise, Screened, Screening, choose_noise, screen
 
 #: The options that may be maps, in the order of an Exposure's fields, with their defaults.
 MAPS = {
@@ -113,18 +114,19 @@ def deconvolve(data: Any, psf: Any, settings: Settings, options: Options) -> Dec
     )
 
     def fit(index: int) -> Outcome:
-        blur, one, method = blurs[index], screened[index], METHODS[settings.method]
+        blur, one = blurs[index], screened[index]
         told = replace(options, model=None if models is None else models[index // parts])
-        outcome = method(blur, one.likelihood, told)
-        may_rescale = isinstance(options.alpha, str) and not is_insisted
-        if may_rescale and (wider := widened(one, outcome.fit.solution)):
-            one, outcome = wider, method(blur, wider.likelihood, told)
+        if isinstance(options.alpha, str) and not is_insisted:
+            outcome, one = fit_allowing_misfit(settings.method, blur, one, told)
+        else:
+            outcome = METHODS[settings.method](blur, one.likelihood, told)
         return replace(
             outcome,
             noise_scale=one.noise_scale,
             choices={
                 **one.choices,
                 "boundary": settings.boundary,
+                **({"oversample": " x ".join(map(str, fine.factors))} if fine.count > 1 else {}),
                 **_psf_choices(psfs[index]),
                 **outcome.choices,
             },

@@ -9,7 +9,6 @@ import numpy as np
 from ..arrays import Array, Shape
 from ..inference.infer import SCALE_TOLERANCE, scale_note
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
-from ..solvers import Solution
 from .exposure import Exposure
 from .noise.camera import Camera, measure_camera
 from .noise.colour import Colour, find_stopband
@@ -19,9 +18,6 @@ from .noise.whiten import whitened, whitening_taps
 from .oversampling import Oversampling, filtered
 
 Noise = Literal["auto", "gaussian", "poisson", "camera"]
-
-# Residuals this many times their errors refute them, whatever the finest scales say.
-_MISFIT = 1.5
 
 _UPPER_LIMITS = (
     "The camera's offset and read noise are upper limits: they are the level and the noise of the "
@@ -148,34 +144,6 @@ def _screen_one(one: Exposure, psf: Array, how: Screening) -> _Ready:
     return _Ready((data, sigma), psf, outliers, errors)
 
 
-def widened(screened: Screened, solution: Solution) -> Screened | None:
-    """With larger errors, if most residuals are well outside them.
-
-    Smoothed data hide their noise from the finest scales, where it was measured.
-    """
-    likelihood = screened.likelihood
-    if not (isinstance(likelihood, GaussianNoise) and solution.converged):
-        return None
-    if solution.chi2 < _MISFIT**2 * likelihood.count:
-        return None
-    # The median, so that a few badly fitted stars cannot raise every error.
-    factor = 1.4826 * float(
-        np.median(abs(likelihood.residuals(solution.prediction)[likelihood.valid]))
-    )
-    if factor < _MISFIT:
-        return None
-    note = (
-        f"The errors were widened a further {factor:.3g} times to match the residuals: "
-        "the noise is smooth, or the PSF is not quite right."
-    )
-    return replace(
-        screened,
-        likelihood=likelihood.scaled(factor),
-        noise_scale=screened.noise_scale * factor,
-        notes=(*screened.notes, note),
-    )
-
-
 def _errors(data: Array, one: Exposure, psf: Array, how: Screening) -> _Errors:
     """`data` are without their background, whose photons a camera does see."""
     camera, notes = _camera(one, psf, how.noise), []
@@ -190,8 +158,8 @@ def _errors(data: Array, one: Exposure, psf: Array, how: Screening) -> _Errors:
     level, floor = measure_noise(data, given, psf), noise_floor(data)
     stopband = find_stopband(data, given, psf) if how.correlated else None
     colour = stopband.colour() if stopband else None
-    typical = float(np.nanmedian(given.ravel()[:: given.size // 100_000 | 1]))
-    least = floor / typical
+    used = given[~np.isnan(data)] if given.ndim else given[None]
+    least = floor / float(np.median(used[:: used.size // 100_000 | 1]))
     if level is None and given.ndim == 0 and not is_given:
         raise ValueError("Too few data lie side by side to measure their noise: give sigma.")
     # A smooth scene with no noise at all leaves traces that are smooth too.

@@ -24,11 +24,13 @@ class NoiseLevel:
     best: float
     #: The least that it could be, if the scene's finest detail leaks through the PSF.
     least: float
+    #: The most: unbounded if the finest scales are far the quietest, as in smoothed data.
+    most: float
     relative_error: float
 
     def refutes_errors(self) -> bool:
         margin = max(SCALE_TOLERANCE, 1 + 4 * self.relative_error)
-        return self.best * margin < 1 or self.least > margin
+        return self.most * margin < 1 or self.least > margin
 
 
 def measure_noise(data: Array, sigma: Array, psf: Array) -> NoiseLevel | None:
@@ -53,7 +55,9 @@ def measure_noise(data: Array, sigma: Array, psf: Array) -> NoiseLevel | None:
     share = fine_leak / coarse_leak if coarse_leak > 1e-9 else 0.0
     least = (fine**2 - share * coarse**2) / (1 - share) if share < 0.7 else 0.0
     best = min(fine, coarse)
-    return NoiseLevel(best, min(np.sqrt(max(least, 0)), best), error)
+    return NoiseLevel(
+        best, min(np.sqrt(max(least, 0)), best), best if coarse < 3 * fine else np.inf, error
+    )
 
 
 def looks_like_counts(data: Array) -> bool:
@@ -133,7 +137,10 @@ def _leak(psf: Array, axes: list[int], order: int) -> float:
 
 
 def _robust_rms(values: Array) -> float:
-    sizes = abs(values)
-    # Gaussian noise has 90% of its sizes under 1.645 deviations, and next to none over 4.5.
-    bulk = sizes[sizes <= 4.5 / 1.645 * np.quantile(sizes, 0.9)]
+    bulk = abs(values)
+    # Gaussian noise has half its sizes under 0.675 deviations, 90% under 1.645, and next to none
+    # over 4.5. The median is allowed some slack, for noise that is uneven or in whole numbers.
+    for _ in range(3):
+        half, most = np.quantile(bulk[:: len(bulk) // 30_000 | 1], [0.5, 0.9])
+        bulk = bulk[bulk <= 4.5 * min(most / 1.645, 1.3 * half / 0.675 or np.inf)]
     return float(np.sqrt(np.mean(bulk**2)))

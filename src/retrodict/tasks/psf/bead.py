@@ -1,5 +1,7 @@
 """From an image of a bead or a star to a PSF: no background, no noise in the wings, and centred."""
 
+from typing import Any
+
 import numpy as np
 
 from ...arrays import Array
@@ -15,6 +17,8 @@ _SCALES = (1, 2, 4)
 _SIGNIFICANCE = 4.0
 # Pixels. A smaller offset may have been meant.
 _ASTRAY = 3.0
+
+Place = tuple[int, ...]
 
 
 def looks_measured(psf: Array) -> bool:
@@ -34,22 +38,29 @@ def cleaned(bead: Array, *, always_centre: bool) -> tuple[Array, list[str]]:
 
     noise = float(np.quantile(_roughness(bead, 3), 0.4))
     calm = ndimage.median_filter(bead, 3, axes=range(-min(bead.ndim, 2), 0))
-    peak = np.unravel_index(ndimage.gaussian_filter(calm, 1).argmax(), bead.shape)
+    peak = tuple(map(int, np.unravel_index(ndimage.gaussian_filter(calm, 1).argmax(), bead.shape)))
     tamed = np.where(abs(bead - calm) > 5 * noise, calm, bead)  # without hot pixels
-    background = _background(tamed, noise)
+    slope = _slope(tamed, peak)
+    bead, tamed = bead - slope, tamed - slope
+    background = _background(tamed, peak, noise)
 
-    bright = ndimage.gaussian_filter(tamed - background, 0.7) > _CLEAR * noise
+    light = ndimage.gaussian_filter(tamed - background, 0.7)
+    bright = light > _CLEAR * noise
     taken = _joined(ndimage.binary_dilation(bright), peak)
     if not (bright[peak] and taken.any()):
         raise ValueError("The PSF's image shows no bead that stands out from its noise.")
     psf = np.where(taken, bead - background, 0)
     # Other beads, with the brighter part of their own wings.
-    is_foreign = ndimage.binary_dilation(bright & ~taken, iterations=4)
+    is_foreign = ndimage.binary_dilation((light > 2 * _CLEAR * noise) & ~taken, iterations=4)
     for scale in _SCALES:
         # Only what is left is smoothed, so that no light moves out of the core.
         free = ~(taken | is_foreign)
         mean, error = _smoothed(tamed - background, free, scale)
-        is_lit = free & (mean > _SIGNIFICANCE * noise * error)
+        is_lit = free & (mean > _SIGNIFICANCE * np.maximum(noise * error, _unevenness(mean, peak)))
+        # Wings are thick. A bright first plane or edge column is the camera's.
+        thickness = np.minimum(4 * scale + 1, np.array(bead.shape) // 3 | 1)
+        thick = ndimage.grey_opening(taken | is_lit, tuple(thickness), mode="constant")
+        is_lit &= ndimage.binary_dilation(thick, iterations=2 * scale)
         zone = _joined(taken | is_lit, peak) & free
         psf[zone], taken = mean[zone], taken | zone
 
@@ -76,11 +87,42 @@ def _roughness(psf: Array, order: int) -> Array:
     return np.sqrt(np.mean(steps.reshape(len(steps), -1) ** 2, axis=1) / np.sum(taps**2))
 
 
-def _background(bead: Array, noise: float) -> float:
+def _lopsided(values: Array, peak: Place) -> Array:
+    """Half of each value less its opposite across the axis. A bead's wings nearly cancel in it."""
+    lateral = range(max(values.ndim - 2, 0), values.ndim)
+    reaches = ((peak[a], min(peak[a], values.shape[a] - 1 - peak[a])) for a in lateral)
+    window: Any = (..., *(slice(at - reach, at + reach + 1) for at, reach in reaches))
+    return (values[window] - np.flip(values[window], tuple(lateral))) / 2
+
+
+def _slope(bead: Array, peak: Place) -> Array:
+    """The background's tilt across the frame, as a map that is zero at the peak."""
+    odd, slope = _lopsided(bead, peak), np.zeros(())
+    limit = 5 * np.median(abs(odd))
+    odd = odd.clip(-limit, limit)
+    for axis in range(max(bead.ndim - 2, 0), bead.ndim):
+        profile = odd.mean(axis=tuple(other for other in range(bead.ndim) if other != axis))
+        places = np.arange(len(profile)) - len(profile) // 2
+        line = (
+            (np.arange(bead.shape[axis]) - peak[axis])
+            * (places @ profile)
+            / max(places @ places, 1)
+        )
+        slope = slope + line.reshape(-1, *[1] * (bead.ndim - 1 - axis))
+    return slope
+
+
+def _unevenness(smoothed: Array, peak: Place) -> float:
+    """The scatter of a smoothed background, a camera's fixed pattern included."""
+    return 2.1 * float(np.median(abs(_lopsided(smoothed, peak))))
+
+
+def _background(bead: Array, peak: Place, noise: float) -> float:
     """The level of the darkest parts. Out-of-focus light can fill most of a stack."""
     mean, error = _smoothed(bead, np.ones(bead.shape, bool), 2)
-    lowest = np.quantile(mean + 2.3 * noise * error, 0.01)
-    return float(bead[mean < lowest + 3 * noise * error].mean())
+    error = np.maximum(noise * error, _unevenness(mean, peak))
+    lowest = np.quantile(mean + 2.3 * error, 0.01)
+    return float(bead[mean < lowest + 3 * error].mean())
 
 
 def _smoothed(values: Array, used: Array, scale: float) -> tuple[Array, Array]:
@@ -94,7 +136,7 @@ def _smoothed(values: Array, used: Array, scale: float) -> tuple[Array, Array]:
     return total / weight, (weight * (2 * np.sqrt(np.pi) * scale) ** values.ndim) ** -0.5
 
 
-def _joined(region: Array, place: tuple[np.intp, ...]) -> Array:
+def _joined(region: Array, place: Place) -> Array:
     """The part of `region` that is joined to `place`."""
     from scipy.ndimage import label
 

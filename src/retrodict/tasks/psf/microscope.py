@@ -9,7 +9,7 @@ That is Gibson and Lanni's model for a coverslip as designed. With no depth it i
 without their small-angle approximation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -87,7 +87,7 @@ class WidefieldPSF(PsfModel):
         # By this height, most of the cone of light has left that radius.
         return reach, 3 * reach / np.tan(np.arcsin(lens.na / lens.index))
 
-    def _planes(self, lens: "_Lens", z: Array, radius: Array) -> Any:
+    def _planes(self, lens: "_Lens", z: Array, radius: Array) -> Iterator[Array]:
         return lens.planes(z, radius)
 
     def _lens(self, *, needs_index: bool) -> "_Lens":
@@ -134,7 +134,7 @@ class ConfocalPSF(WidefieldPSF):
             (4 + self.pinhole) * lens.axial_radius + lens.aberration,
         )
 
-    def _planes(self, lens: "_Lens", z: Array, radius: Array) -> Any:
+    def _planes(self, lens: "_Lens", z: Array, radius: Array) -> Iterator[Array]:
         exciting = lens
         if self.excitation is not None:
             exciting = replace(lens, wavelength=_micrometres(self.excitation))
@@ -173,17 +173,16 @@ class _Lens:
         z = self.depth + np.linspace(-spread, spread, 1 + 2 * int(40 * spread / self.axial_radius))
         return float(z[self._intensity(z, np.zeros(1)).argmax()])
 
-    def planes(self, z: Array, radius: Array, pinhole: float = 0.0) -> Any:
-        """At each z, the intensity on a map of radii, or its mean over a disc round each."""
-        radii = np.arange(0, radius.max() + pinhole + self.airy_radius, self.airy_radius / 24)
-        places = radii
-        if pinhole:
-            rings = pinhole * np.sqrt((np.arange(24) + 0.5) / 24)[:, None, None]
-            turns = np.exp(1j * np.pi * (np.arange(24) + 0.5) / 24)[:, None]
-            places = abs(radii + rings * turns)
-        for profile in self._intensity(z, radii):
-            seen = np.interp(places, radii, profile).reshape(-1, len(radii)).mean(axis=0)
-            yield np.interp(radius, radii, seen)
+    def planes(self, z: Array, radius: Array, pinhole: float = 0.0) -> Iterator[Array]:
+        """At each z, the intensity on a map of radii, or its sum over a disc round each."""
+        step = self.airy_radius / 24
+        radii = np.arange(0, radius.max() + pinhole + self.airy_radius, step)
+        profiles = self._intensity(z, radii)
+        if pinhole > step / 4:
+            # Each ring of the profile counts by its area within the pinhole.
+            within = _overlap(radii[:, None] + step / 2, pinhole, radii)
+            profiles = profiles @ np.diff(within, axis=0, prepend=0)
+        return (np.interp(radius, radii, profile) for profile in profiles)
 
     def _intensity(self, z: Array, radii: Array) -> Array:
         from scipy.special import j0, roots_legendre
@@ -199,6 +198,15 @@ class _Lens:
         path = path - np.outer(z, self.index * np.cos(angle))
         pupil = np.exp(1j * k * path) * weights * s * np.cos(angle)
         return abs(pupil @ j0(k * np.outer(s, radii))) ** 2
+
+
+def _overlap(first: Array, second: float, distance: Array) -> Array:
+    """The area common to two discs of these radii: a segment of each."""
+    distance, area = np.maximum(distance, 1e-9 * second), np.zeros(())
+    for own, other in ((first, second), (second, first)):
+        angle = np.arccos(np.clip((distance**2 + own**2 - other**2) / (2 * distance * own), -1, 1))
+        area = area + own**2 * (angle - np.sin(2 * angle) / 2)
+    return area
 
 
 def _own(

@@ -50,7 +50,7 @@ def trimmed(
         if psf.min() < -1e-4 * psf.max():
             notes.append("The PSF's negative values were set to zero, since counts cannot be.")
         psf = psf.clip(0)
-    psf = _cropped(psf, field if is_open else psf.shape)
+    psf = cropped(psf, field if is_open else psf.shape)
     return psf / psf.sum(), notes
 
 
@@ -107,7 +107,7 @@ def _centroid(weights: Array) -> Array:
     return np.array([np.sum(index * weights) for index in indices]) / weights.sum()
 
 
-def _cropped(psf: Array, field: Shape) -> Array:
+def cropped(psf: Array, field: Shape) -> Array:
     """Without the parts that are empty, or too far out to join two pixels of the frame."""
     for axis, n in enumerate(field):
         middle = psf.shape[axis] // 2

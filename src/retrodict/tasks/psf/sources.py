@@ -161,12 +161,15 @@ def _trimmed(psf: Array, shape: Shape, options: PsfOptions) -> Psf:
 
 def _refined(frames: Sequence[Array], psf_at: Callable[[float], Array]) -> tuple[float, str]:
     found = measure_stretch(frames, psf_at)
-    if not found.is_known:
+    if found is None:
         return 1.0, (
             "The PSF's width was left as given: the data cannot tell it from the scene's own "
             f"smoothness, or it is wrong by over {RANGE:g} times."
         )
+    allowed = f"the data allow {found.least:.3g} to {found.most:.3g} times the width given"
+    if found.least <= 1 <= found.most:
+        return 1.0, f"The PSF's width was left as given: {allowed}."
     return found.factor, (
-        f"The evidence made the PSF {found.factor:.3g} times as wide as given, to within "
-        f"{max(found.doubt, 0.01):.0%} if the scene has points or sharp edges."
+        f"The PSF was stretched {found.factor:.3g} times: {allowed}, "
+        "if the scene has points or sharp edges."
     )

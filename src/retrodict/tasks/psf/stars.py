@@ -54,8 +54,18 @@ def build_from_stars(data: Array, oversample: Sequence[int]) -> tuple[Array, int
         model = builder(EPSFStars(stars)).epsf
     half = stars[0].shape[0] // 2
     y, x = np.meshgrid(*(np.arange(-half * f, half * f + 1) / f for f in oversample), indexing="ij")
-    psf = model.evaluate(x, y, 1.0, 0.0, 0.0)
+    psf = _with_round_wings(model.evaluate(x, y, 1.0, 0.0, 0.0), np.hypot(x, y), half)
     return psf / psf.sum(), len(stars), fwhm
+
+
+def _with_round_wings(psf: Array, radius: Array, reach: int) -> Array:
+    """Where the wings are lost in the noise, each ring takes its mean."""
+    ring = np.rint(radius).astype(int)
+    means = np.bincount(ring.ravel(), psf.ravel()) / np.bincount(ring.ravel()).clip(1)
+    profile = np.interp(radius, np.arange(len(means)), means)
+    noise = (psf - profile)[(ring > 0.7 * reach) & (ring <= reach)].std()
+    is_clear = (profile > 2 * noise) | (psf > 5 * noise)
+    return np.where(is_clear, psf, profile.clip(0)) * (ring <= reach)
 
 
 def _find_stars(data: Array) -> tuple[list[Any], float]:
@@ -111,11 +121,22 @@ def _find_stars(data: Array) -> tuple[list[Any], float]:
             is_clear &= np.hypot(*(offsets - other[:, None, None])) > 1.5 * fwhm
         is_sky = is_clear & (np.hypot(*offsets) > half)
         if is_sky.sum() > 10:
-            star = np.where(is_clear, cut - np.median(cut[is_sky]), 0) / noise
+            star = np.where(is_clear, cut - _sky(cut, offsets, is_sky), 0) / noise
             stars.append(EPSFStar(star, weights=1.0 * is_clear, cutout_center=_centre(star, fwhm)))
     # The builder weights all stars alike, so faint ones would only add noise.
     least = stars[min(_FEWEST, len(stars)) - 1].flux / 8 if stars else 0
     return [star for star in stars if star.flux > least][:_MOST], fwhm
+
+
+def _sky(cut: Array, offsets: Array, is_sky: Array) -> Array:
+    """A plane through the sky round a star, fitted without the pixels that stray from it."""
+    terms = np.array([np.ones(cut.shape), *offsets])
+    plane = np.full(cut.shape, np.median(cut[is_sky]))
+    for _ in range(3):
+        misses = abs(cut - plane)
+        used = is_sky & (misses <= 4 * np.median(misses[is_sky]))
+        plane = np.tensordot(np.linalg.lstsq(terms[:, used].T, cut[used])[0], terms, 1)
+    return plane
 
 
 def _rough_width(light: Array, peak: Array) -> float:

@@ -1,13 +1,12 @@
 """A PSF's width, by evidence.
 
-The scene is taken for a Gaussian field whose power is a power law plus a constant, the constant
-being that of points. A PSF cuts that spectrum off faster than any power law can, and the place of
-the cut gives its width. The evidence is Whittle's, on tapered tiles.
+The scene is taken for a sum of Gaussian fields whose spectra end as power laws: flat for points,
+falling for edges and textures. A PSF cuts off that sum faster than any of them can, and the place
+of the cut gives its width. The evidence is Whittle's, on tapered tiles.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -20,82 +19,93 @@ _PIXELS = 600_000
 _MOST_FRAMES = 6
 #: The width is sought within this factor of the one given.
 RANGE = 2.5
-# The most by which the width may be in doubt, as a share of it.
-_MOST_DOUBT = 0.15
-# The prior's deviation for a bend in the scene's spectrum: a change of slope in each e-fold.
-_BEND = 0.5
-_STEEPEST = 5.0
+# The data cannot tell the width if they allow a range of this ratio.
+_VAGUE = 1.55
+# Each field's power is (k² + knee²) ** (-slope / 2), with k in radians a pixel.
+_FIELDS = ((0, 0), (0, 2), (0, 3), (0, 4), (0.15, 4), (0.3, 4), (0.6, 4))
+# No real scene's spectrum is smoother than this, as a share of it.
+_ROUGHNESS = 0.05
 
 
 @dataclass(frozen=True)
 class Stretch:
+    #: At the narrow end of one sigma, since the scene's own smoothness can only add to the width.
     factor: float
-    #: As a share of the factor: the noise's part, and the change when the spectrum may bend.
-    doubt: float
-
-    @property
-    def is_known(self) -> bool:
-        return self.doubt < _MOST_DOUBT and abs(np.log(self.factor)) < 0.97 * np.log(RANGE)
+    #: What the data allow at two sigma.
+    least: float
+    most: float
 
 
-def measure_stretch(frames: Sequence[Array], psf_at: Callable[[float], Array]) -> Stretch:
-    """By how much to stretch the PSF of these frames. `psf_at` draws it at any stretch."""
-    from scipy.optimize import least_squares
+def measure_stretch(frames: Sequence[Array], psf_at: Callable[[float], Array]) -> Stretch | None:
+    """By how much to stretch these frames' PSF, which `psf_at` draws; None if they cannot tell."""
+    from scipy.interpolate import CubicSpline
 
-    ndim, one = frames[0].ndim, np.ones(())
-    frames = frames[:: -(-len(frames) // _MOST_FRAMES)]
-    found = [tile_spectra(frame, one, _TILE[ndim], _PIXELS // len(frames)) for frame in frames]
+    weighed = _evidence(frames[:: -(-len(frames) // _MOST_FRAMES)], psf_at)
+    if weighed is None:
+        return None
+    deviance, freedom = weighed
+    logs = np.linspace(-np.log(RANGE), np.log(RANGE), 13)
+    values = [deviance(np.exp(place)) for place in logs]
+    closer = logs[np.argmin(values)] + np.array([-3, -2, -1, 1, 2, 3]) * (logs[1] - logs[0]) / 4
+    values += [deviance(np.exp(place)) for place in closer]
+    order = np.argsort(logs := np.r_[logs, closer])
+    places = np.linspace(logs.min(), logs.max(), 2000)
+    curve = np.exp(CubicSpline(logs[order], np.log1p(values)[order])(places)) - 1
+    # Where even the best width fits badly, the errors are scaled to match.
+    excess = (curve - curve.min()) / max(curve.min() / freedom, 1)
+    likely, allowed = (np.exp(places[excess <= sigmas**2]) for sigmas in (1, 2))
+    if not 1.01 / RANGE < allowed[0] <= allowed[-1] < min(RANGE / 1.01, _VAGUE * allowed[0]):
+        return None
+    return Stretch(float(likely[0]), float(allowed[0]), float(allowed[-1]))
+
+
+def _evidence(
+    frames: Sequence[Array], psf_at: Callable[[float], Array]
+) -> tuple[Callable[[float], float], int] | None:
+    """Minus twice the log evidence of a stretch, less a constant; and its degrees of freedom."""
+    from scipy.optimize import nnls
+
+    one = np.ones(())
+    found = [tile_spectra(f, one, _TILE[f.ndim], _PIXELS // len(frames)) for f in frames]
     every = [spectra for spectra in found if spectra and spectra.power.any()]
     if not every:
-        return Stretch(1.0, np.inf)
+        return None
     spectra, used = every[0], every[0].is_resolved
     power = np.concatenate([each.power for each in every])
-    worth, observed = spectra.worth * len(power), power.mean(axis=0)[used]
-    observed = np.maximum(observed / np.quantile(observed, 0.1), 1e-30)
-    stopband = find_stopband(frames[0], one, psf_at(1 / RANGE**0.5))
-    colour = stopband and stopband.colour()
-    noise_shape = colour.power(spectra.frequencies)[used] if colour else np.ones(len(observed))
+    stopband = find_stopband(frames[0], one, psf_at(RANGE**-0.5))
+    colour = stopband.colour() if stopband else None
+    noise = colour.power(spectra.frequencies) if colour else np.ones(used.shape)
 
-    grid = spectra.grid_for(psf_at(RANGE).shape)
+    grid = spectra.grid_for(psf_at(1.2 * RANGE).shape)
     # A tile cannot tell apart the frequencies under its own first.
-    squares = sum(k**2 for k in half_spectrum_frequencies(grid))
-    log_frequency = np.log(squares + (np.pi / max(spectra.side)) ** 2) / 2 + 1
-    transfers: dict[float, Array] = {}
+    squares = sum(k**2 for k in half_spectrum_frequencies(grid)) + (np.pi / max(spectra.side)) ** 2
+    fields = [(squares + knee**2) ** (-slope / 2) for knee, slope in _FIELDS]
 
-    # Modes alike in direction and size are pooled, since a scene's own vary far more than chance.
-    cells = sum(
-        np.rint(np.sqrt(k[used] * 40)) * 100**axis for axis, k in enumerate(spectra.frequencies)
-    )
-    _, cell, members = np.unique(cells, return_inverse=True, return_counts=True)
+    # Modes alike in frequency and in the PSF's power are pooled, which evens out directions.
+    passed = spectra.expected(psf_power(psf_at(1), grid), grid)[used]
+    rings = np.rint(12 * np.log(np.linalg.norm(spectra.frequencies, axis=0)[used]))
+    bands = np.rint(np.log(passed + 1e-6) / 2)
+    _, cell, members = np.unique(100 * rings + bands, return_inverse=True, return_counts=True)
+    if len(members) < 2 * len(_FIELDS):
+        return None
 
-    def misses(x: Array) -> Array:
-        """Their squares sum to minus twice the log evidence, less a constant."""
-        stretch, noise, points, field, slope, bend = np.r_[x, 0.0][:6]
-        if stretch not in transfers:
-            if len(transfers) > 3:
-                transfers.clear()
-            transfers[stretch] = psf_power(psf_at(np.exp(stretch)), grid)
-        falling = -slope * log_frequency - bend * log_frequency.clip(-2) ** 2 / 2
-        scene = np.exp(points) + np.exp(field + falling)
-        model = spectra.expected(scene * transfers[stretch], grid)[used]
-        ratio = np.bincount(cell, observed / (model + np.exp(noise) * noise_shape)) / members
-        deviance = 2 * worth * members * (ratio - 1 - np.log(ratio))
-        return np.r_[np.sign(ratio - 1) * np.sqrt(deviance.clip(0)), bend / _BEND]
+    def pooled(values: Array) -> Array:
+        return np.bincount(cell, values[used]) / members
 
-    def best(start: Sequence[float]) -> Any:
-        limit, top = np.log(RANGE), np.log(observed.max()) + 10
-        bounds = np.array(
-            [(-limit, limit), (-20, top), (-20, top), (-20, top), (0, _STEEPEST), (-3, 3)]
-        )
-        return least_squares(misses, start, bounds=bounds[: len(start)].T, ftol=1e-4, max_nfev=40)
+    observed = pooled(power.mean(axis=0))
+    errors = np.hypot((spectra.worth * len(power) * members) ** -0.5, _ROUGHNESS)
 
-    level = np.log(np.quantile(observed, 0.99))
-    starts = ([stretch, 0, level - 3, level - 1, 2] for stretch in (-0.4, 0.4))
-    plain = min(map(best, starts), key=lambda fit: fit.cost)
-    bent = best([*plain.x, 0])
-    # The errors are scaled to the scatter, since no real scene is quite an isotropic field.
-    scatter = max(2 * bent.cost / max(len(members) - 6, 1), 1)
-    own, others = bent.jac[:, 0], bent.jac[:, 1:]
-    unshared = own - others @ np.linalg.lstsq(others, own, rcond=1e-4)[0]
-    error = np.sqrt(scatter) / max(float(np.linalg.norm(unshared)), 1e-9)
-    return Stretch(float(np.exp(plain.x[0])), float(np.hypot(error, bent.x[0] - plain.x[0])))
+    def deviance(stretch: float) -> float:
+        transfer = psf_power(psf_at(stretch), grid)
+        parts = [noise, *(spectra.expected(field * transfer, grid) for field in fields)]
+        design = np.column_stack([pooled(part) for part in parts]) / observed[:, None]
+        design /= design.max(axis=0)
+        model = np.ones(len(observed))
+        for _ in range(6):  # Fisher scoring, with no power negative
+            weights = 1 / (errors * model)
+            fitted = design @ nnls(design * weights[:, None], weights, maxiter=500)[0]
+            model = np.sqrt(model * fitted.clip(1e-9))
+        ratio = 1 / fitted.clip(1e-9)
+        return float(np.sum(2 * (ratio - 1 - np.log(ratio)) / errors**2))
+
+    return deviance, len(members) - 4
