@@ -226,6 +226,7 @@ def test_an_oversampled_profile_keeps_its_width_in_the_datas_pixels():
         ({"psf": "stars", "data": np.ones((30, 30))}, "the image has 0"),
         ({"psf": DATA - blurred(SCENE, PSF) + 100}, "no bead"),
         ({"psf": [PSF] * 3, "data": np.array([DATA] * 2), "channel_axis": 0}, "2 channels but 3"),
+        ({"psf": np.ones((3, 3)), "bead": True}, "pixels across"),
         ({"oversample": 1.5}, "whole numbers"),
         ({"oversample": 0}, "whole numbers"),
         ({"psf_voxel": 0.1}, "give voxel"),

@@ -212,6 +212,26 @@ def test_correlated_noise_is_not_taken_for_signal(rng, sigma):
     assert rms(post.estimate - PICTURE) < 0.85 * rms(naive.estimate - PICTURE)
 
 
+def test_the_padding_of_a_mosaic_does_not_hide_the_colour(rng):
+    data = np.pad(blurred(blobs((90, 90)), PSF) + correlated((90, 90), [2, 1], rng), 30)
+    np.testing.assert_allclose(colour_of(data).correlations, 0.4, atol=0.06)
+
+
+@pytest.mark.parametrize("height", [1e4, 1e30])
+def test_hot_pixels_neither_fake_a_gain_nor_spoil_one(rng, height):
+    hot = rng.random(PICTURE.shape) < 5e-4
+    for data, kind in [
+        (observe(PICTURE, PSF), "gaussian"),
+        (through_a_camera(PICTURE, rng), "camera"),
+    ]:
+        post = rd.deconvolve(
+            data + height * hot * (1 + rng.random(hot.shape)), PSF, method="wiener"
+        )
+        assert post.choices["noise"] == kind
+        np.testing.assert_array_equal(post.outliers, hot)
+        assert post.to_dict()["residuals_look_like_noise"]
+
+
 def test_error_bars_allow_for_correlated_noise(rng):
     scene = 100 + 60 * ndimage.gaussian_filter(rng.standard_normal((128, 128)), 2)
     data = blurred(scene, PSF) + 3 * correlated(scene.shape, [1, 1], rng)

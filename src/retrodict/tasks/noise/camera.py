@@ -39,7 +39,7 @@ class Camera:
         Its own value would give low data the more weight, and lose a photon from every pixel.
         """
         photons = (data - self.offset) / self.gain + (self.read_noise / self.gain) ** 2
-        own = photons.astype(np.float32)
+        own = photons.clip(-1e15, 1e15).astype(np.float32)
         mean = neighbour_mean(own, (3,) * own.ndim)
         np.copyto(mean, own, where=np.isnan(mean))
         if (dim := mean < _DIM).any():
@@ -148,6 +148,7 @@ def _points(data: Array, psf: Array) -> _Points | None:
     passed = _passed(psf, side, fine) / _passed(psf, side, middling)
     share = np.clip(3 * passed, 0.02, 0.6)
     allowed, colour = _MOST_LEAK * (1 - share) / share, None
+    grain = 2 if passed > 0.1 else 30
     rows: list[tuple[float, float, float]] = []
     for part in _bins(level, noise, fewest):
         typical = np.median(noise[part]) / (1 - 2 / (9 * len(fine))) ** 3  # chi²'s mean from median
@@ -160,10 +161,8 @@ def _points(data: Array, psf: Array) -> _Points | None:
         error = np.sqrt(2 / (worth * quiet.sum()))
         # Correlated noise has more power in the middling degrees too, at every brightness.
         colour = colour or np.clip(coarser / variance, 1, 1 + 0.5 / share)
-        # Stars that fill single pixels are as white as noise, but scatter more than they shine.
-        is_grainy = (
-            rows and passed > 0.1 and variance > 2 * rows[0][1] + (mean - rows[0][0]) ** 2 / 2
-        )
+        # Hot pixels, and stars as small, are as white as noise but scatter more than they shine.
+        is_grainy = rows and variance > grain * rows[0][1] + (mean - rows[0][0]) ** 2 / 2
         if coarser < variance * (colour * (1 + error) + allowed) and not is_grainy:
             rows.append((mean, variance, np.hypot(error, _SLACK)))
     return _Points(*np.transpose(rows)) if rows else None

@@ -32,13 +32,17 @@ def cut_tiles(values: Array, side: Shape, most: int, overlap: int = 1) -> Array:
 
 def neighbour_mean(values: Array, side: Shape) -> Array:
     """The mean of the others in a box round each element; NaN where all of them are."""
-    from scipy.ndimage import uniform_filter
+    from scipy.ndimage import correlate1d
+
+    def others(each: Array) -> Array:
+        # Direct sums, since one wild value would spoil a running sum for the rest of its line.
+        total = each
+        for axis, n in enumerate(side):
+            total = correlate1d(total, np.ones(n), axis, mode="constant")
+        return total - each
 
     known = ~np.isnan(values)
-    filled, ones = np.where(known, values, 0), known.astype(values.dtype)
-    total, count = (
-        uniform_filter(each, side, mode="constant") * prod(side) - each for each in (filled, ones)
-    )
+    total, count = others(np.where(known, values, 0)), others(known.astype(np.float32))
     return np.divide(total, count, np.full_like(total, np.nan), where=count > 0.5)
 
 
@@ -97,10 +101,13 @@ def tile_spectra(data: Array, sigma: Array, length: int, pixels: int) -> Spectra
     if sigma.ndim:
         squares = np.where(missing, 0, cut_tiles(sigma, side, most, overlap=3)) ** 2
         variance = np.sum(squares * taper**2, axes) / np.sum(taper**2)
+    # The padding round a mosaic repeats one value.
+    repeats = np.mean(np.diff(tiles, axis=1 + int(np.argmax(side))) == 0, axes)
     used = missing.mean(axes) <= _MOST_MISSING
-    tiles, variance = tiles[used], variance[used]
     if not used.any():
         return None
+    used &= repeats <= 2 * np.quantile(repeats[used], 0.05) + 0.02
+    tiles, variance = tiles[used], variance[used]
     while (missing := np.isnan(tiles)).any():
         tiles[missing] = neighbour_mean(tiles, (1, *(min(n, 3) for n in side)))[missing]
     tiles -= np.sum(tiles * taper, axes, keepdims=True) / taper.sum()

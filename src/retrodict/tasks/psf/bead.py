@@ -36,6 +36,8 @@ def cleaned(bead: Array, *, always_centre: bool) -> tuple[Array, list[str]]:
     """The PSF, and a note of what was done."""
     from scipy import ndimage
 
+    if min(bead.shape[-2:]) < _SMALLEST:
+        raise ValueError(f"A bead's image must be at least {_SMALLEST} pixels across.")
     noise = float(np.quantile(_roughness(bead, 3), 0.4))
     calm = ndimage.median_filter(bead, 3, axes=range(-min(bead.ndim, 2), 0))
     peak = tuple(map(int, np.unravel_index(ndimage.gaussian_filter(calm, 1).argmax(), bead.shape)))
