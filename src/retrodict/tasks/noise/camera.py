@@ -47,7 +47,8 @@ class Camera:
             agrees = (mean - wide) ** 2 * (3**own.ndim - 1) < 9 * np.maximum(wide, 1)
             np.copyto(mean, wide, where=dim & agrees)
         # On and beside a sharp peak, the neighbours say less than the datum does.
-        mean = np.clip(mean, own - 2 * np.sqrt(abs(own)), own + 4 * np.sqrt(abs(mean)))
+        root = np.sqrt(abs(own))
+        mean = np.clip(mean, own - 2 * root, own + 4 * np.minimum(np.sqrt(abs(mean)), 3 * root + 3))
         least = np.maximum((self.read_noise / self.gain) ** 2 / 4, _FEWEST_PHOTONS)
         return self.gain * np.sqrt(np.fmax(mean, least), dtype=float)
 
