@@ -229,7 +229,7 @@ def test_hot_pixels_neither_fake_a_gain_nor_spoil_one(rng, height):
         )
         assert post.choices["noise"] == kind
         np.testing.assert_array_equal(post.outliers, hot)
-        assert post.to_dict()["residuals_look_like_noise"]
+        assert rms(post.residuals[~hot]) == pytest.approx(0.95, abs=0.1)
 
 
 def test_error_bars_allow_for_correlated_noise(rng):
