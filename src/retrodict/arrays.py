@@ -48,6 +48,11 @@ def as_map(values: ArrayLike, shape: Shape, name: str) -> Array:
     return numbers
 
 
+def as_floats(x: Array) -> Array:
+    """Single precision stays single; all else becomes double."""
+    return x if x.dtype == np.float32 else np.asarray(x, dtype=np.float64)
+
+
 def dot(a: Array, b: Array) -> float:
     """The real inner product, summed in double precision."""
     # Row by row: one long BLAS call would sum float32 in float32, and wake threads that then spin.
@@ -72,7 +77,7 @@ def rfft(x: Array, ndim: int) -> Array:
     return ducc0.fft.r2c(x, _axes(x, ndim), nthreads=_threads(x))
 
 
-def irfft(modes: Array, shape: Sequence[int]) -> Array:
+def irfft(modes: Array, shape: Sequence[int], out: Array | None = None) -> Array:
     """The inverse of `rfft`. It overwrites `modes`."""
     axes = _axes(modes, len(shape))
     return ducc0.fft.c2r(
@@ -81,9 +86,16 @@ def irfft(modes: Array, shape: Sequence[int]) -> Array:
         lastsize=shape[-1],
         forward=False,
         inorm=2,
+        out=out,
         nthreads=_threads(modes),
         allow_overwriting_input=True,
     )
+
+
+def mode_mean(values: Array, grid: Shape) -> float:
+    """The mean over the whole spectrum of an even function, given on the half-spectrum."""
+    unpaired = values[..., 0].sum() + (0 if grid[-1] % 2 else values[..., -1].sum())
+    return float(2 * values.sum() - unpaired) * values.shape[-1] / (values.size * grid[-1])
 
 
 def unitary_fft(x: Array, ndim: int, *, forward: bool = True) -> Array:

@@ -9,7 +9,6 @@ import numpy as np
 from ..arrays import Array
 from ..inference import Outcome
 from ..operators import Parts
-from ..solvers import Solution
 from ..tasks.layout import Layout
 from .posterior import Posterior
 from .sources import LiveSource
@@ -31,24 +30,26 @@ def assemble(
 ) -> Posterior:
     source = LiveSource(outcomes, layout, is_paired=is_paired)
     solutions = [outcome.fit.solution for outcome in outcomes]
-    converged, gap = all(s.converged for s in solutions), sum(s.gap for s in solutions)
+    members = [solution for outcome in outcomes for _, solution in outcome.solutions]
+    converged, gap = all(s.converged for s in members), sum(s.gap for s in members)
     if not converged:
         message = f"The fit did not converge: it may be {gap:.3g} nats from the optimum."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    residuals = source.joined([_residuals(solution) for solution in solutions])
+    residuals = source.joined([_residuals(outcome) for outcome in outcomes])
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.choices)
     leading = next((outcome for outcome in outcomes if outcome.detected), outcomes[0])
     return Posterior(
-        estimate=source.shown([s.problem.signal(s.hidden) for s in solutions]).copy(),
+        estimate=source.shown([outcome.signal for outcome in outcomes]).copy(),
         data=np.where(missing, np.nan, data),
         residuals=np.where(missing | outliers, np.nan, residuals),
         outliers=outliers,
-        hidden=source.joined([_hidden(solution) for solution in solutions]),
+        hidden=source.joined(_hidden(outcomes)),
+        widths=None if leading.widths is None else source.shown(_widths(outcomes)).real.copy(),
         method=leading.method,
         alpha=_each([float(solution.alpha) for solution in solutions]),
         rule=leading.rule,
         path=outcomes[0].path,
-        chi2=sum(solution.chi2 for solution in solutions),
+        chi2=sum(outcome.chi2 for outcome in outcomes),
         entropy=sum(solution.entropy for solution in solutions),
         count=sum(solution.problem.likelihood.count for solution in solutions),
         missing=int(missing.sum()),
@@ -64,18 +65,29 @@ def assemble(
     )
 
 
-def _residuals(solution: Solution) -> Array:
-    problem = solution.problem
-    residuals = problem.likelihood.residuals(solution.prediction)
+def _residuals(outcome: Outcome) -> Array:
+    problem = outcome.fit.problem
+    residuals = problem.likelihood.residuals(outcome.prediction)
     whole = Parts.join(residuals) if problem.has_complex_data else residuals
     return whole.reshape(problem.data_shape)
 
 
-def _hidden(solution: Solution) -> Array:
-    problem = solution.problem
-    return problem.rotation.apply(
-        Parts.join(solution.hidden) if problem.is_complex else solution.hidden
-    )
+def _hidden(outcomes: Sequence[Outcome]) -> list[Array]:
+    """Where channels differ in their number of hidden fields, those that have fewer get zeros."""
+    fields = []
+    for outcome in outcomes:
+        problem, hidden = outcome.fit.problem, outcome.hidden
+        fields.append(problem.rotation.apply(Parts.join(hidden) if problem.is_complex else hidden))
+    if len({one.shape for one in fields}) == 1:
+        return fields
+    stacks = [one.reshape(-1, *outcomes[0].signal.shape) for one in fields]
+    most = max(map(len, stacks))
+    return [np.concatenate([one, np.zeros((most - len(one), *one.shape[1:]))]) for one in stacks]
+
+
+def _widths(outcomes: Sequence[Outcome]) -> list[Array]:
+    """A channel in which nothing was detected has none."""
+    return [np.full(o.signal.shape, np.nan) if o.widths is None else o.widths for o in outcomes]
 
 
 def _each(values: list[float]) -> float | tuple[float, ...]:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Array
-from ..inference import Outcome, Uncertainty
+from ..inference import Outcome, uncertainty_of
 from ..operators import Parts
 from ..solvers import Traces
 from ..tasks.layout import Layout
@@ -35,7 +35,7 @@ class LiveSource:
     ) -> None:
         self._fits = [outcome.fit for outcome in outcomes]
         self._layout, self._is_paired = layout, is_paired
-        self._uncertainties = [Uncertainty(outcome) for outcome in outcomes]
+        self._uncertainties = [uncertainty_of(outcome) for outcome in outcomes]
         self.draws = self._uncertainties[0].draws
 
     @cached_property

@@ -93,4 +93,4 @@ def load(path: str | PathLike[str]) -> Posterior:
 
 
 def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -23,8 +23,13 @@ class Fit:
         return self.system.good(self.seed)
 
     @cached_property
+    def log_volume(self) -> Traces:
+        """Twice the log of the factor by which the data shrink the prior's volume."""
+        return self.system.log_determinant(self.seed)
+
+    @cached_property
     def log_evidence(self) -> Traces:
-        solution, volume = self.solution, self.system.log_determinant(self.seed)
+        solution, volume = self.solution, self.log_volume
         peak = solution.alpha * solution.entropy - solution.chi2 / 2
         value = self.problem.likelihood.log_normalisation() + peak - volume.value / 2
         return Traces(value, volume.error / 2)

@@ -26,6 +26,15 @@ _STRIDE = log(3)
 _MOST_STRIDES = 45
 
 
+def parabola(before: float, middle: float, after: float) -> tuple[float, float]:
+    """The place and height of the minimum, from values at -1, 0 and 1; or 0 if it is outside."""
+    slope, bend = (after - before) / 2, before + after - 2 * middle
+    if not abs(slope) < bend:
+        return 0.0, middle
+    # Rounded, so that the solver's tolerance cannot show in the choice.
+    return -round(4 * slope / bend) / 4, middle - slope**2 / (2 * bend)
+
+
 @dataclass(frozen=True)
 class Stop:
     solution: Solution
@@ -134,13 +143,8 @@ class Walk:
         values = [side.criterion for side in sides if side and side.solution.converged]
         if len(values) < 2 or not best.solution.converged:
             return best.place, best.criterion
-        slope, bend = (values[1] - values[0]) / 2, sum(values) - 2 * best.criterion
-        if abs(slope) >= bend:
-            return best.place, best.criterion
-        # Rounded, so that the solver's tolerance cannot show in the choice.
-        return best.place - _STRIDE * round(4 * slope / bend) / 4, best.criterion - slope**2 / (
-            2 * bend
-        )
+        shift, least = parabola(values[0], best.criterion, values[1])
+        return best.place + _STRIDE * shift, least
 
     def polish(self, best: Stop, top: float) -> Stop:
         if self._problem.solver == "iterative" or not best.solution.converged:

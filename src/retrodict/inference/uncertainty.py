@@ -1,5 +1,6 @@
 """Error maps, samples and the errors of sums, from the Gaussian approximation at the optimum."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from math import prod
@@ -8,9 +9,9 @@ import numpy as np
 
 from ..arrays import Array, dot, map_on_cores
 from ..likelihoods import GaussianNoise
-from ..operators import Convolution
+from ..operators import Blurring
 from ..solvers import System, solve
-from .outcome import Outcome
+from .fit import Fit
 
 # A log-normal wider than this, as deviation over mean, is all spikes and slow to fit.
 _WIDEST = 3.0
@@ -22,28 +23,55 @@ def draws_for(size: int) -> int:
     return int(max(np.clip(2**23 // size, 8, _FEW_DRAWS), min(2**20 // size, 200)))
 
 
-def _pooled(share: Array, ndim: int, draws: int) -> Array:
-    """The neighbourhood's mean, except where a pixel's own value is significantly different."""
+def pooled(variance: Array, ndim: int, draws: int, ceiling: float = np.inf) -> Array:
+    """The neighbourhood's mean, the more so the less a pixel's own value differs from it."""
     from scipy.ndimage import uniform_filter
 
-    mean = uniform_filter(share, 5, axes=range(-ndim, 0)).clip(1e-300, 1)
-    scatter = np.sqrt(2 / draws) * np.minimum(mean, 1.1 - mean)
-    return np.where(abs(share - mean) < 3 * scatter, mean, share)
+    if draws > _FEW_DRAWS:
+        return variance
+    mean = uniform_filter(variance, 5, axes=range(-ndim, 0)).clip(1e-300, ceiling)
+    scatter = 2 / draws * np.minimum(mean, 1.1 * ceiling - mean) ** 2
+    # Judged over a neighbourhood too, or one pixel in a thousand would stand out by chance.
+    spread = uniform_filter((variance - mean) ** 2, 3, axes=range(-ndim, 0))
+    return mean + (variance - mean) * (1 - 2 * scatter / np.maximum(spread, 2 * scatter + 1e-300))
 
 
-class Uncertainty:
-    """Of the whole signal offset + L h, margin included, in the problem's real form."""
+class Uncertainty(ABC):
+    """Of the whole signal, margin included, in the problem's real form."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        self._fit, self._least_variance = outcome.fit, outcome.least_variance
-        self._basis = outcome.fit.problem.basis
-        self.draws = draws_for(prod(self._basis.output_shape))
+    #: How many samples the error map rests on.
+    draws: int
+    _size: int
+
+    @property
+    @abstractmethod
+    def variance(self) -> Array: ...
+
+    @abstractmethod
+    def variance_of_sum(self, weights: Array) -> float: ...
+
+    @abstractmethod
+    def sample(self, index: int) -> Array:
+        """Always the same, for one seed."""
+
+    def samples(self, count: int) -> Iterator[Array]:
+        return map_on_cores(self.sample, count, self._size)
+
+
+class HiddenUncertainty(Uncertainty):
+    """For s = offset + L h. `least_variance` is a floor under each hidden element's prior's."""
+
+    def __init__(self, fit: Fit, least_variance: Array | float = 0.0) -> None:
+        self._fit, self._least_variance = fit, least_variance
+        self._basis = fit.problem.basis
+        self._size = prod(self._basis.output_shape)
+        self.draws = draws_for(self._size)
         self._deviations: dict[int, Array] = {}
 
     @cached_property
     def _system(self) -> System:
         fit, system = self._fit, self._fit.system
-        if system.variance.min() >= self._least_variance:
+        if (system.variance >= self._least_variance).all():
             return system
         return fit.problem.system(system.root_weight, system.variance.clip(self._least_variance))
 
@@ -65,9 +93,8 @@ class Uncertainty:
         scale = 1 / np.maximum(self.draws * total, 1e-300)
         share = np.clip(trust * left * scale + (1 - trust) * (1 - removed * scale), 0, 1)
         share = np.where(share > 0, share, sampled)
-        blur = self._fit.problem.forward
-        if isinstance(blur, Convolution) and self.draws <= _FEW_DRAWS:
-            share = _pooled(share, blur.ndim, self.draws)
+        if isinstance(forward := self._fit.problem.forward, Blurring):
+            share = pooled(share, forward.blur.ndim, self.draws, ceiling=1)
         return total * share
 
     def variance_of_sum(self, weights: Array) -> float:
@@ -85,11 +112,7 @@ class Uncertainty:
             residual = b - system.multiply(x)
         return variance
 
-    def samples(self, count: int) -> Iterator[Array]:
-        """Always the same sequence, for one seed."""
-        return map_on_cores(self._sample, count, self._system.variance.size)
-
-    def _sample(self, index: int) -> Array:
+    def sample(self, index: int) -> Array:
         fit = self._fit
         hidden = fit.solution.hidden + self._deviation(index)
         if fit.problem.prior.is_positive and hidden.min() <= 0:

@@ -19,6 +19,6 @@ def flat_outcome(glance: Glance, method: str, seed: int, *, positive: bool) -> O
     if positive:
         level = max(glance.level, 1e-6 * error)
         prior, alpha = Entropy(level), level / variance
-    problem = Problem(glance.blur, glance.likelihood, prior, "iterative")
+    problem = Problem(glance.response, glance.likelihood, prior, "iterative")
     fit = Fit(at_model(problem, alpha), seed)
     return Outcome(fit, method, "detection limit", detected=False, choices={"prior": prior.name})

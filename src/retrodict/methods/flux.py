@@ -1,7 +1,8 @@
-"""Keeping a positive fit from adding flux."""
+"""Keeping a positive fit from adding flux: faint light lets it follow the noise upwards only."""
 
 import numpy as np
 
+from ..arrays import Array
 from ..solvers import Solution, solve
 from .glance import Glance
 
@@ -11,40 +12,69 @@ _MOST_SOLVES = 5
 _DEEPEST = 200.0
 
 
+class _Excess:
+    """By how much a prediction's mean exceeds that of the data in `region`."""
+
+    def __init__(self, glance: Glance, weight: Array, region: Array, floor: float) -> None:
+        # Only a blur's data add up to the flux.
+        is_blur = glance.response is glance.blur
+        self._used = (weight > glance.typical_weight / 100) & (region if is_blur else False)
+        self._observed, self.allowed = 0.0, np.inf
+        if is_blur and (count := np.count_nonzero(self._used)):
+            self._observed = float(glance.likelihood.observed()[self._used].mean())
+            noise = float(np.sqrt(np.sum(1 / weight[self._used]))) / count
+            self.allowed = max(noise, _TOLERANCE * abs(self._observed - floor))
+
+    def __call__(self, prediction: Array) -> float:
+        if self.allowed == np.inf:
+            return 0.0
+        return float(prediction[self._used].mean()) - self._observed
+
+
+class FluxBalance:
+    """For fits that go in rounds: a charge on each unit of flux, raised while there is too much."""
+
+    def __init__(self, glance: Glance, floor: float | None) -> None:
+        self.is_needed = floor is not None and glance.floor.is_sky
+        self._excess = _Excess(glance, glance.data_weight, np.array(self.is_needed), floor or 0)
+        # Beyond this the sky is empty, and only sources are left to pay.
+        self._most = 2 * glance.floor.error
+
+    def raised(self, fall: float, prediction: Array) -> float:
+        """The next charge, as the `fall` that it would cause in a flat and unbounded signal."""
+        return float(
+            np.clip(fall + self._excess(prediction) - self._excess.allowed / 2, 0, self._most)
+        )
+
+
 def with_flux_kept(solution: Solution, glance: Glance) -> Solution:
     """Lower the model where it is faint, until the residuals sum to zero within their noise.
 
-    Faint light lets a positive field follow the noise upwards only. Lowering its model by n e-folds
-    charges each unit of flux there alpha n more, and leaves bright sources alone.
+    Lowering it by n e-folds charges each unit of flux there alpha n more, and leaves bright sources
+    alone.
     """
-    problem, likelihood = solution.problem, solution.problem.likelihood
-    weight = likelihood.expected_weight(solution.prediction)
+    problem = solution.problem
+    weight = problem.likelihood.expected_weight(solution.prediction)
     model = problem.prior.model[glance.blur.frame]
     # Where the model is blank nothing can give way, and that noise must not be taken from sources.
-    used = (weight > glance.typical_weight / 100) & (model > model.min())
-    if not used.any():
-        return solution
-    observed = likelihood.observed()[used]
-    noise = float(np.sqrt(np.sum(1 / weight[used]))) / observed.size
-    allowed = max(noise, _TOLERANCE * abs(observed.mean() - float(problem.offset)))
+    excess = _Excess(glance, weight, model > model.min(), float(problem.offset))
 
-    def excess(fit: Solution) -> float:
-        return float(fit.prediction[used].mean() - observed.mean())
-
-    depths, excesses = [0.0], [excess(solution)]
-    if excesses[0] <= allowed:
+    depths, excesses = [0.0], [excess(solution.prediction)]
+    if excesses[0] <= excess.allowed:
         return solution
     faint = np.exp(-problem.prior.model * np.sqrt(glance.typical_weight))
     # The excess falls this fast at most, which it does if every pixel is faint and well measured.
     steepest = solution.alpha / glance.typical_weight
     slope = min(steepest, excesses[0])
-    while abs(excesses[-1]) > allowed and len(depths) <= _MOST_SOLVES and depths[-1] < _DEEPEST:
+    while (
+        abs(excesses[-1]) > excess.allowed and len(depths) <= _MOST_SOLVES and depths[-1] < _DEEPEST
+    ):
         depths.append(float(np.clip(depths[-1] + excesses[-1] / slope, 0, _DEEPEST)))
         lowered = problem.with_model(problem.prior.model * np.exp(-depths[-1] * faint))
         trial = solve(lowered, solution.alpha, solution)
-        if not trial.converged or abs(excess(trial)) > 0.97 * abs(excesses[-1]):
+        if not trial.converged or abs(excess(trial.prediction)) > 0.97 * abs(excesses[-1]):
             break
         solution = trial
-        excesses.append(excess(trial))
+        excesses.append(excess(trial.prediction))
         slope = (excesses[-2] - excesses[-1]) / (depths[-1] - depths[-2])
     return solution

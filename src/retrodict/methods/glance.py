@@ -1,5 +1,7 @@
 """A first look at blurred data, by linear filters alone: their level, floor and spectrum."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -7,10 +9,9 @@ import numpy as np
 
 from ..arrays import Array, cosine_frequencies, cosine_transform
 from ..inference.detection import MARGIN, source_log_odds
-from ..likelihoods import Likelihood, PoissonNoise
-from ..operators import Convolution
+from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
+from ..operators import Convolution, Operator
 from ..solvers.holes import HoleFiller
-from .options import NoiseColour
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,12 @@ class Floor:
 class Glance:
     """Exposures are merged into one `image`, with inverse variances `weight`."""
 
-    def __init__(self, blur: Convolution, likelihood: Likelihood, colour: NoiseColour) -> None:
-        self.colour = colour
-        #: The noise's power in each cosine mode, over that which the likelihood assumes.
-        self.noise_shape = colour.spectrum(cosine_frequencies(blur.field))
-        self.blur, self.likelihood, self.ndim = blur, likelihood, blur.ndim
-        image, weight = likelihood.observed(), _weights(likelihood)
+    def __init__(self, blur: Convolution, likelihood: Likelihood) -> None:
+        self.blur, self.ndim = blur, blur.ndim
+        #: What fits use.
+        self.response: Operator = blur
+        self.likelihood = likelihood
+        image, weight = likelihood.observed(), flat_weight(likelihood)
         self.power = blur.cosine_power
         if blur.has_exposures:
             shares = weight.mean(axis=tuple(range(1, weight.ndim)))
@@ -79,11 +80,36 @@ class Glance:
     def smooth(self, values: Array, widths: Array) -> Array:
         return self._from_modes(self._to_modes(values) * self._gaussian(widths))
 
-    def on_grid(self, values: Array) -> Array:
-        """A map of the frame, extended into the margin."""
-        sides = zip(self.blur.window, self.blur.grid, strict=True)
-        frames = [(0, 0)] * (values.ndim - self.ndim)
-        return np.pad(values, frames + [(part.start, n - part.stop) for part, n in sides], "edge")
+    @cached_property
+    def blurred_weight(self) -> Array:
+        """The inverse variance that each of the blur's outputs is expected to have."""
+        if not isinstance(self.likelihood, PoissonNoise):
+            return self.likelihood.expected_weight(None)
+        mean, error = self.smoothed(2 * self.psf_widths)
+        return self.likelihood.expected_weight(np.maximum(mean, np.maximum(error, self.level)))
+
+    @cached_property
+    def data_weight(self) -> Array:
+        """The same, for the response's."""
+        return self.blurred_weight
+
+    @cached_property
+    def normal_power(self) -> Array:
+        """Roughly the half-spectrum of R^T W R."""
+        return self.blur.total_power * float(self.blurred_weight.mean())
+
+    def with_gaussian_noise(self) -> Glance:
+        """A linear filter knows counts only by their variance, taken here from their local mean."""
+        mean, error = self.smoothed(2 * self.psf_widths)
+        counts = self.likelihood
+        # Weights that followed a handful of counts would bias the answer low.
+        sigma = counts.deviation(np.maximum(mean, 4 * error))
+        noise = GaussianNoise(counts.observed(), sigma, mask=~counts.valid, fit_scale=False)
+        return Glance(self.blur, noise)
+
+    def as_blurred(self, values: Array) -> Array:
+        """An array of the data's kind, as the blur would have given it."""
+        return values
 
     @cached_property
     def floor(self) -> Floor:
@@ -105,8 +131,8 @@ class Glance:
         return mean[seen][::every], np.broadcast_to(error, seen.shape)[seen][::every]
 
     @cached_property
-    def spectrum(self) -> tuple[Array, Array]:
-        """The power of each cosine mode, averaged over frames, and the noise's share of it."""
+    def spectrum(self) -> tuple[Array, float]:
+        """The power of each cosine mode, averaged over frames, and the noise's."""
         seen = self.weight > 0
         image = np.where(seen, self.image - self.level, 0)
         # Edges and holes would leak the strong modes into the weak.
@@ -117,8 +143,19 @@ class Glance:
         power = self._to_modes(image * taper) ** 2 / np.mean(taper**2)
         noise = np.average(1 / self.weight[seen], weights=taper[seen] ** 2)
         power = power.reshape(-1, *self.blur.field).mean(axis=0)
-        return power, np.broadcast_to(noise * self.noise_shape, power.shape)
+        return power, float(noise)
 
+    @cached_property
+    def skewness(self) -> float:
+        """That of detail at the PSF's scale, which stars, beads and lines raise.
+
+        The two sides of an edge, like texture and noise, go up and down alike.
+        """
+        fine, error = self.smoothed(0.5 * self.psf_widths)
+        detail = ((fine - self.smoothed(self.psf_widths)[0]) / error)[self.weight > 0]
+        return float(np.mean(detail**3) / (np.mean(detail**2) ** 1.5 or 1))
+
+    @cached_property
     def shows_structure(self) -> bool:
         """Whether a random field or a lone source of any width has more evidence than flatness."""
         from scipy.special import logsumexp
@@ -164,7 +201,7 @@ def gaussian_transfer(frequencies: list[Array], widths: Array) -> Array:
     return reduce(np.multiply, factors)
 
 
-def _weights(likelihood: Likelihood) -> Array:
+def flat_weight(likelihood: Likelihood) -> Array:
     flat = None
     if isinstance(likelihood, PoissonNoise):
         # A bin's own count would bias its weight, so take the variance of a flat scene.

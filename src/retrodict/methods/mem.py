@@ -11,8 +11,6 @@ from ..inference import AlphaPath, Fit, Outcome, infer
 from ..inference.infer import RULES, stiffest
 from ..inference.outcome import Choices
 from ..inference.search import Walk
-from ..likelihoods import Likelihood, PoissonNoise
-from ..operators import Convolution
 from ..priors import Entropy, SignedEntropy
 from ..solvers import Problem, Solution, default_tolerance, solve
 from .flat import flat_outcome
@@ -20,8 +18,9 @@ from .flux import with_flux_kept
 from .glance import Glance, gaussian_transfer
 from .model import BroadModel
 from .options import Options
-from .patches import Patches, representative
+from .patches import Patches
 from .risk import RestorationRisk
+from .study import Study
 
 # Kernel widths to try, in units of the PSF's.
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
@@ -55,22 +54,22 @@ class _Trial:
         return float(np.mean(self.solution.slope[self.solution.problem.frame] < -3))
 
 
-def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
-    whole = Glance(blur, likelihood, options.colour)
-    recipes = _starting_recipes(whole, options)
-    if options.model is None and not whole.shows_structure():
+def mem(study: Study) -> Outcome:
+    whole, options = study.whole, study.options
+    recipes = _starting_recipes(study, options)
+    if options.model is None and not whole.shows_structure:
         positive = recipes[0].positive and recipes[0].offset >= 0
         outcome = flat_outcome(whole, "mem", options.seed, positive=positive)
         if isinstance(options.alpha, str):
             return outcome
         if positive:  # the flat level is the data's broad shape
             options = replace(options, model=outcome.fit.problem.prior.model)
-            recipes = _starting_recipes(whole, options)
+            recipes = _starting_recipes(study, options)
 
-    patches = representative(whole)
+    patches = study.patches
     unit = float(np.exp(np.log(whole.psf_widths).mean()))
     widths = _WIDTHS if options.width is None else (options.width / unit,)
-    best = _search(patches, recipes, widths, whole.psf_widths, options)
+    best = _search(patches, study.risk, recipes, widths, whole.psf_widths, options)
 
     options.progress("Solving")
     recipe = best.recipe
@@ -97,35 +96,20 @@ def mem(blur: Convolution, likelihood: Likelihood, options: Options) -> Outcome:
     return replace(outcome, choices=choices, least_variance=least_variance)
 
 
-def _starting_recipes(glance: Glance, options: Options) -> list[_Recipe]:
-    """Entropy does most for a signal near its floor, so try the floor that the data show."""
-    floor, is_counts = glance.floor, isinstance(glance.likelihood, PoissonNoise)
-    is_negative = floor.level < -(0.5 if floor.is_sky else 2) * floor.error and not is_counts
-    positive = options.positive
-    if positive is None:
-        positive = floor.is_sky or not is_negative
-    if options.model is not None:
-        return [_Recipe(positive, 0.0, 0.0)]
-    if not positive:
-        return [_Recipe(False, float(np.median(glance.image[glance.weight > 0])), 0.0)]
-    # A floor that is too high would add flux, while one a little too low costs nothing.
-    lowered = floor.level - 0.5 * floor.error
-    if is_negative and options.positive is None:
-        return [_Recipe(True, lowered, 0.0)]
-    is_raised = lowered > max(2 * floor.error, 0.1 * glance.level)
-    offsets = [0.0] if not is_raised else [lowered] if floor.is_sky else [0.0, lowered]
-    return [_Recipe(True, offset, 0.0) for offset in offsets]
+def _starting_recipes(study: Study, options: Options) -> list[_Recipe]:
+    offsets = study.bound.offsets if options.model is None else (0.0,)
+    return [_Recipe(study.bound.positive, offset, 0.0) for offset in offsets]
 
 
 def _search(
     patches: Patches,
+    risk: RestorationRisk,
     recipes: list[_Recipe],
     widths: tuple[float, ...],
     psf_widths: Array,
     options: Options,
 ) -> _Trial:
     """Settle the floor at the narrowest kernel, then widen the kernel while the risk falls."""
-    risk = RestorationRisk(patches)
     model = None if options.model is None else patches.pick(options.model)
 
     def attempt(recipe: _Recipe, near: _Trial | None) -> _Trial:
@@ -181,7 +165,7 @@ def _problems(
     prior = (Entropy if recipe.positive else SignedEntropy)(
         1 if model is None else model, basis, recipe.offset
     )
-    problem = Problem(blur, glance.likelihood, prior, "iterative", effort)
+    problem = Problem(glance.response, glance.likelihood, prior, "iterative", effort)
     if model is not None:
         return lambda _: problem, -np.inf, stiffest(problem)
     resolution = psf_widths * np.hypot(1, recipe.width)

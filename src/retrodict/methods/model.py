@@ -28,7 +28,7 @@ class BroadModel:
         )
         # A mean of roots lets a star raise the sky round it far less than a plain mean would.
         root = glance.smooth(np.sqrt(size), _SCALE * resolution)
-        self._light = glance.on_grid(np.where(root > 0.03 * np.sqrt(self._error), root**2, 0))
+        self._light = glance.blur.extend(np.where(root > 0.03 * np.sqrt(self._error), root**2, 0))
         self._has_blanks = not self._light.all()
         # Noise alone gives the slope p = A^T u / alpha a scatter of this, over alpha.
         self._pull = self._error * glance.typical_weight
@@ -37,6 +37,8 @@ class BroadModel:
         gain = dot(variance**2, glance.weight) / (variance.sum() or 1)
         #: The largest alpha that still leaves the data to set the scales that the model took.
         self.stiffest = max(gain / _LEAST_GAIN, self._pull / 2)
+        #: The alpha at which the noise moves a resolution element by about its own size.
+        self.natural = self._pull
         #: Below this alpha, noise far outweighs even the deepest model: the prior has let go.
         self.loosest = 0.4 * self._pull / _DEPTHS[1]
 

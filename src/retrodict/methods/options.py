@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..arrays import Array
 from ..solvers import MAX_ITERATIONS
 
@@ -14,22 +12,6 @@ Progress = Callable[[str], None]
 
 def quietly(stage: str) -> None:
     """Progress that goes nowhere."""
-
-
-@dataclass(frozen=True)
-class NoiseColour:
-    """Noise that is correlated between neighbours, in data that are fitted as if it were white."""
-
-    correlation: float = 0.0
-    #: Its power on large scales, over that of the white noise.
-    power: float = 1.0
-
-    def spectrum(self, frequencies: list[Array]) -> Array:
-        """Its power over the white noise's. The correlation is along the last two axes."""
-        twice, shape = 2 * self.correlation, np.asarray(self.power)
-        for k in frequencies[-2:] if twice else ():
-            shape = shape * (1 + twice * np.cos(k)) / (1 + twice)
-        return shape
 
 
 @dataclass(frozen=True)
@@ -48,4 +30,9 @@ class Options:
     max_iterations: int = MAX_ITERATIONS
     seed: int = 0
     progress: Progress = quietly
-    colour: NoiseColour = NoiseColour()
+
+    @property
+    def mem_settings(self) -> list[str]:
+        """Those given that only make sense for one fixed prior, which `auto` takes to be MEM's."""
+        given = {"width": self.width, "model": self.model}
+        return ["alpha"] * (self.alpha != "auto") + [n for n, v in given.items() if v is not None]

@@ -36,7 +36,7 @@ def representative(whole: Glance) -> Patches:
     reach = np.maximum(_SIDE[whole.ndim], 12 * whole.psf_widths).astype(int)
     side = tuple(np.minimum(reach, field).tolist())
     count = max(2, _BUDGET // prod(side))
-    if prod(field) <= 1.5 * count * prod(side):
+    if prod(field) <= 1.5 * count * prod(side) or whole.response is not whole.blur:
         return Patches(whole, np.ones(()))
 
     starts = [
@@ -55,7 +55,7 @@ def representative(whole: Glance) -> Patches:
     patches = Patches(whole, weights / weights.mean(), tuple(tiles[i] for i in chosen))
     likelihood: Likelihood = whole.likelihood.select(patches.pick)
     blur: Convolution = whole.blur.for_patches(len(chosen), side)
-    return Patches(Glance(blur, likelihood, whole.colour), patches.weights, patches.places)
+    return Patches(Glance(blur, likelihood), patches.weights, patches.places)
 
 
 def _activity(image: Array, weight: Array) -> float:

@@ -4,8 +4,16 @@ chi² + 2G estimates the error of the *blurred* signal, which hardly sees the mo
 deconvolution exists to restore. Passing the residuals through a weak inverse filter B counts them:
 
     |B (d - r)|² + 2 trace(B J N B^T),  with J = dr/dd and N the noise's covariance.
+
+The trace comes from nudging the data with random signs: to first order for a fixed prior, and by
+fitting the nudged `twin` for one that learns from the data, so that the learning is charged for.
 """
 
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -13,7 +21,8 @@ import numpy as np
 from ..arrays import Array, cosine_transform, dot
 from ..inference import Fit
 from ..inference.search import Score
-from ..likelihoods import PoissonNoise
+from ..likelihoods import Likelihood, PoissonNoise
+from ..solvers.system import probes
 from .patches import Patches
 
 # B inverts the blur down to this fraction of the power at which signal and noise are equal.
@@ -30,54 +39,116 @@ _UNSEEN = 0.12
 _MOST_PROBES = 3
 # Times the typical error.
 _NOISIEST = 4
+# The twin's nudge, in deviations: well above the solvers' tolerance, and adding little noise.
+_NUDGE = 0.3
+
+
+@dataclass(frozen=True)
+class Assessment:
+    risk: float
+    #: Roughly the part of the error that the noise causes.
+    noise: float
+    #: G, which for a prior that learns includes what it learned.
+    good: float
+    chi2: float
+    #: The restored residuals and the signal, each weighted so that its squares add up to a risk.
+    residual: Array
+    signal: Array
+
+    @property
+    def indifference(self) -> float:
+        return _INDIFFERENCE * self.noise
+
+    @property
+    def log_evidence(self) -> float:
+        """Akaike's estimate, up to a constant. Laplace's would not charge for a learned model."""
+        return -self.chi2 / 2 - self.good
+
+    def distance(self, other: Assessment) -> float:
+        """A blend with weights w and 1 - w has w (1 - w) times this less risk than their mean.
+
+        Where the data cannot judge between the two, their errors still partly cancel.
+        """
+        seen, whole = (
+            dot(d, d) for d in (self.residual - other.residual, self.signal - other.signal)
+        )
+        return (seen + _UNSEEN * max(whole - seen, 0)) / self.residual.size
 
 
 class RestorationRisk:
-    def __init__(self, patches: Patches) -> None:
-        glance = patches.glance
-        likelihood, self._ndim = glance.likelihood, glance.ndim
+    def __init__(self, patches: Patches, seed: int) -> None:
+        self._glance = glance = patches.glance
+        self._likelihood, self._seed = glance.likelihood, seed
         power = glance.blur.cosine_power
         limit = _REACH * _power_at_unit_signal_to_noise(glance.power, *glance.spectrum)
         limit = max(limit, _DEEPEST * glance.power.max())
         self._inverse = np.sqrt(power) / (power + limit)
 
-        smooth = None
-        if isinstance(likelihood, PoissonNoise):
-            mean, error = glance.smoothed(2 * glance.psf_widths)
-            smooth = np.maximum(mean, np.maximum(error, glance.level))
-        weight = likelihood.expected_weight(smooth)
+        weight = glance.blurred_weight
         # Errors count alike everywhere, except where the data are too noisy to judge them.
         typical = np.median(weight[weight > 0])
         self._emphasis = np.sqrt(patches.weights * np.minimum(typical, _NOISIEST**2 * weight))
-        self._noise_shape = glance.noise_shape
-        self._observed, self._deviation = likelihood.observed(), likelihood.deviation()
+        self._observed, self._deviation = self._likelihood.observed(), self._likelihood.deviation()
 
     def __call__(self, fit: Fit) -> Score:
-        system, problem, traces = fit.system, fit.problem, []
+        system, problem, scores = fit.system, fit.problem, []
+        residual = self._restore(self._observed - fit.solution.prediction)
         for probe in islice(system.probes(fit.seed), _MOST_PROBES):
             x = system.solve_probe(probe)
             hidden = system.variance * system.to_hidden(x)
-            change = self._restore(system.forward.apply(hidden))
-            noise = self._restore(probe * self._deviation) * self._noise_shape
-            ripple = self._emphasis * problem.basis.apply(hidden)[problem.frame]
-            unseen = max(dot(ripple, ripple) - dot(change, change), 0)
-            traces.append((dot(noise, change), unseen, dot(probe, probe - x)))
-        overlap, unseen, good = np.mean(traces, axis=0)
-        residual = self._restore(self._observed - fit.solution.prediction)
+            moved = system.forward.apply(hidden), problem.basis.apply(hidden)
+            risk, noise = self._risk_and_noise(residual, probe, *moved)
+            scores.append((risk, dot(probe, probe - x), _INDIFFERENCE * noise))
+        return Score(*np.mean(scores, axis=0))
+
+    @cached_property
+    def twin(self) -> Likelihood:
+        twin = copy(self._likelihood)
+        nudge = _NUDGE * self._probe * self._deviation
+        if isinstance(twin, PoissonNoise):
+            twin.data = (twin.data + twin.exposure * nudge).clip(0)
+        else:
+            twin.data = twin.data + nudge
+        return twin
+
+    def of_twins(self, signal: Array, twin_signal: Array) -> Assessment:
+        """From the signals fitted, in the same way, to the data and to their `twin`."""
+        response, ripple = self._glance.response, (twin_signal - signal) / _NUDGE
+        prediction, change = response.apply(signal), response.apply(ripple)
+        misses = self._observed - prediction
+        residual, weight = self._restore(misses), self._glance.data_weight
+        return Assessment(
+            *self._risk_and_noise(residual, self._probe, change, ripple),
+            good=dot(self._probe * self._deviation * weight, change),
+            chi2=dot(misses * weight, misses),
+            residual=residual,
+            signal=self._emphasis * signal[self._glance.blur.frame],
+        )
+
+    @cached_property
+    def _probe(self) -> Array:
+        return next(probes(self._likelihood.valid, self._seed))
+
+    def _risk_and_noise(
+        self, residual: Array, probe: Array, change: Array, ripple: Array
+    ) -> tuple[float, float]:
+        """The `probe` makes a `change` in the prediction, and a `ripple` in the signal."""
+        change, ripple = self._restore(change), self._emphasis * ripple[self._glance.blur.frame]
+        overlap = dot(self._restore(probe * self._deviation), change)
+        unseen = max(dot(ripple, ripple) - dot(change, change), 0)
         risk = dot(residual, residual) + 2 * overlap + _UNSEEN * unseen
-        return Score(risk / residual.size, good, _INDIFFERENCE * abs(overlap) / residual.size)
+        return risk / residual.size, abs(overlap) / residual.size
 
     def _restore(self, values: Array) -> Array:
-        return self._inverse * cosine_transform(self._emphasis * values, self._ndim)
+        image = self._emphasis * self._glance.as_blurred(values)
+        return self._inverse * cosine_transform(image, self._glance.ndim)
 
 
-def _power_at_unit_signal_to_noise(transfer: Array, spectrum: Array, noise: Array) -> float:
+def _power_at_unit_signal_to_noise(transfer: Array, spectrum: Array, noise: float) -> float:
     """The PSF's power below which modes hold more noise than signal, on average."""
     bands = np.minimum(-4 * np.log10(transfer / transfer.max() + 1e-30), 28).astype(int).ravel()
+    counts = np.bincount(bands)
+    excess = np.bincount(bands, spectrum.ravel() / noise) / counts.clip(1)
     # The best split puts each band on the side that its own excess favours.
-    verdict = np.bincount(bands) * np.tanh(
-        np.log(
-            np.bincount(bands, (spectrum / noise).ravel()) / np.bincount(bands).clip(1) / 2 + 1e-9
-        )
-    )
+    verdict = counts * np.tanh(np.log(excess / 2 + 1e-9))
     return float(transfer.max() * 10 ** (-(np.argmax(np.cumsum(verdict)) + 1) / 4))

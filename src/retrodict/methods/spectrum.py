@@ -31,12 +31,12 @@ def learn_spectrum(glance: Glance) -> Callable[[Array], Array]:
     frames = glance.image.size / observed.size
 
     # Modes alike in frequency and in the PSF's power enter only through their mean.
-    transfer = (glance.power * noise.flat[0] / noise).ravel()[1:]
+    transfer = glance.power.ravel()[1:]
     bands = np.rint(20 * np.log(frequency)) * 1000 + np.rint(-5 * np.log(transfer + 1e-20))
     _, group, counts = np.unique(bands, return_inverse=True, return_counts=True)
     place, transfer, power = (
         np.bincount(group, values) / counts
-        for values in (np.log(frequency), transfer, observed.ravel()[1:] / noise.ravel()[1:])
+        for values in (np.log(frequency), transfer, observed.ravel()[1:] / noise)
     )
 
     def ramps(log_frequency: Array) -> Array:
@@ -57,5 +57,5 @@ def learn_spectrum(glance: Glance) -> Callable[[Array], Array]:
     start = np.r_[level, np.full(len(knots) - 1, -2.0)]
     bounds = [(level - 40, level + 40), *[(-12, 0)] * (len(knots) - 1)]
     found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
-    heights = np.log(noise.flat[0]) + found[0] + ramps(knots) @ found[1:]
+    heights = np.log(noise) + found[0] + ramps(knots) @ found[1:]
     return lambda f: np.exp(np.interp(np.log(np.maximum(f, 1e-300)), knots, heights))

@@ -1,16 +1,22 @@
 """Linear maps between shaped arrays. They serve as the response R and as the basis L."""
 
 from .adapters import Matrix, as_operator, covariance_root
+from .bank import Bank
 from .base import Operator
 from .check import check_adjoint
-from .convolution import Convolution
+from .convolution import Blurring, Convolution
+from .differences import Differences
 from .fourier import FourierBasis
-from .pointwise import Diagonal, Identity, Mask, Parts, Reshape
+from .pointwise import Crop, Diagonal, Identity, Mask, Parts, Reshape
 from .stacking import stack
 
 __all__ = [
+    "Bank",
+    "Blurring",
     "Convolution",
+    "Crop",
     "Diagonal",
+    "Differences",
     "FourierBasis",
     "Identity",
     "Mask",

@@ -5,15 +5,34 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Shape, as_real, fast_length, irfft, rfft, unitary_fft
+from ..arrays import Array, Shape, as_floats, as_real, fast_length, irfft, rfft, unitary_fft
 from .base import Operator
 
 Boundary = Literal["open", "periodic"]
+
+
+class LocalBlur(NamedTuple):
+    """Near each datum, A diag(variance) A^T is about `level` times `blur` after its adjoint."""
+
+    blur: Convolution
+    level: Array
+
+
+@runtime_checkable
+class Blurring(Protocol):
+    """An operator that ends in a convolution. It returns fresh arrays, in the precision given."""
+
+    @property
+    def blur(self) -> Convolution: ...
+
+    def local_blur(self, variance: Array, weight: float) -> LocalBlur:
+        """`weight` is the typical inverse variance of the noise."""
+        ...
 
 
 class Convolution(Operator):
@@ -62,6 +81,10 @@ class Convolution(Operator):
         return len(self.output_shape) > len(self.input_shape)
 
     @property
+    def blur(self) -> Convolution:
+        return self
+
+    @property
     def inside(self) -> Any:
         """The index of the data's place in an array on `grid`, whatever axes it has ahead."""
         return (..., *self.window)
@@ -69,19 +92,28 @@ class Convolution(Operator):
     def apply(self, x: Array) -> Array:
         if np.iscomplexobj(x):
             return self.apply(x.real) + 1j * self.apply(x.imag)
-        x = _floats(x)
-        return self._filter(x, self._transfers[x.dtype.itemsize][0])
+        return self.from_modes(rfft(as_floats(x), self.ndim))
 
     def adjoint(self, y: Array) -> Array:
         if np.iscomplexobj(y):
             return self.adjoint(y.real) + 1j * self.adjoint(y.imag)
-        y = _floats(y)
+        return irfft(self.to_modes(as_floats(y)), self.grid)
+
+    def from_modes(self, modes: Array) -> Array:
+        """`apply`, to an input given by its half-spectrum, which is overwritten."""
+        return self._filter(modes, self._transfers[modes.dtype.itemsize // 2][0])
+
+    def to_modes(self, y: Array) -> Array:
+        """The half-spectrum of `adjoint`."""
         modes = rfft(self.embed(y), self.ndim)
         modes *= self._transfers[y.dtype.itemsize][1]
-        return irfft(modes.sum(axis=0) if self.has_exposures else modes, self.grid)
+        return modes.sum(axis=0) if self.has_exposures else modes
 
     def spread(self, variance: Array) -> Array:
-        return self._filter(variance, self._squared_transfer).clip(0)
+        return self._filter(rfft(variance, self.ndim), self._squared_transfer).clip(0)
+
+    def local_blur(self, variance: Array, weight: float) -> LocalBlur:
+        return LocalBlur(self, self.spread(variance) / self.energy)
 
     def embed(self, y: Array) -> Array:
         """Data in their place on the grid, with zeros round them."""
@@ -90,6 +122,13 @@ class Convolution(Operator):
         padded = np.zeros_like(y, shape=y.shape[: -self.ndim] + self.grid)
         padded[self.inside] = y
         return padded
+
+    def extend(self, values: Array) -> Array:
+        """A map of the frame, continued into the margin."""
+        sides = [
+            (part.start, n - part.stop) for part, n in zip(self.window, self.grid, strict=True)
+        ]
+        return np.pad(values, [(0, 0)] * (values.ndim - self.ndim) + sides, "edge")
 
     def after(self, inner: Operator) -> Operator:
         if (
@@ -105,7 +144,7 @@ class Convolution(Operator):
     def with_transfer(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
         """The same geometry with another PSF, given by its half-spectrum on `grid`."""
         other = copy(self)
-        for cached in ("_transfers", "_squared_transfer", "cosine_power", "energy"):
+        for cached in ("_transfers", "_squared_transfer", "cosine_power", "total_power", "energy"):
             vars(other).pop(cached, None)
         other.transfer, other.keeps_sign, other.psfs = transfer, keeps_sign, ()
         return other
@@ -127,11 +166,18 @@ class Convolution(Operator):
 
     def input_filter(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
         """A periodic filter on this operator's input, for use as a basis."""
+        periodic = self.without_margin().with_transfer(transfer, keeps_sign=keeps_sign)
+        periodic.output_shape = self.input_shape
+        return periodic
+
+    def without_margin(self) -> Convolution:
+        """The periodic convolution whose data fill the grid."""
         periodic = copy(self)
+        vars(periodic).pop("cosine_power", None)
         periodic.boundary, periodic.field = "periodic", self.grid
         periodic.window, periodic.frame = tuple(slice(0, n) for n in self.grid), ()
-        periodic.output_shape = self.input_shape
-        return periodic.with_transfer(transfer, keeps_sign=keeps_sign)
+        periodic.output_shape = self.output_shape[: -self.ndim] + self.grid
+        return periodic
 
     def kernel(self) -> Array:
         """The PSF on `grid`, with its centre at index zero."""
@@ -139,6 +185,12 @@ class Convolution(Operator):
 
     def full_transfer(self) -> Array:
         return unitary_fft(self.kernel(), self.ndim) * np.sqrt(np.prod(self.grid))
+
+    @cached_property
+    def total_power(self) -> Array:
+        """|transfer|², summed over exposures."""
+        power = abs(self.transfer) ** 2
+        return power.reshape(-1, *power.shape[-self.ndim :]).sum(axis=0)
 
     @cached_property
     def energy(self) -> Array:
@@ -169,8 +221,7 @@ class Convolution(Operator):
     def _squared_transfer(self) -> Array:
         return rfft(self.kernel() ** 2, self.ndim)
 
-    def _filter(self, x: Array, transfer: Array) -> Array:
-        modes = rfft(x, self.ndim)
+    def _filter(self, modes: Array, transfer: Array) -> Array:
         modes = np.multiply(modes, transfer, out=None if self.has_exposures else modes)
         return irfft(modes, self.grid)[self.inside]
 
@@ -182,10 +233,6 @@ def thrifty_margin(psf_shape: Shape) -> list[int]:
     two sides merely share the far outside, which they see through faint wings.
     """
     return [max(min(k // 2 + 4, 16), -(-k // 4)) for k in psf_shape]
-
-
-def _floats(x: Array) -> Array:
-    return x if x.dtype == np.float32 else np.asarray(x, dtype=np.float64)
 
 
 def _wrap(kernel: Array, grid: Shape) -> Array:

@@ -1,15 +1,17 @@
 """A real basis of Fourier modes, in which a periodic convolution separates mode by mode."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from copy import copy
+from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, unitary_fft
+from ..arrays import Array, as_floats, irfft, rfft, unitary_fft
 from .base import Operator
-from .convolution import Convolution
+from .convolution import Convolution, LocalBlur
 
 
 class FourierBasis(Operator):
@@ -23,41 +25,120 @@ class FourierBasis(Operator):
         self.input_shape = self.output_shape = tuple(shape)
         self.ndim = ndim or len(shape)
         self.grid = self.input_shape[-self.ndim :]
-        index = np.arange(prod(self.grid)).reshape(self.grid)
-        opposite = index[np.ix_(*(-np.arange(n) % n for n in self.grid))]
-        self._paired = index != opposite
-        self._phase = np.where(self._paired, np.sqrt(2) * np.where(index < opposite, 1, 1j), 1)
+        *plane, length = self.grid
+        # The half-spectrum holds cosines, but for its end planes, which hold both k and -k.
+        self._ends = [0] if length % 2 else [0, length // 2]
+        index = np.arange(prod(plane)).reshape(plane)
+        opposite = index[np.ix_(*(-np.arange(n) % n for n in plane))] if plane else index
+        self._end_phase = np.select([index < opposite, index > opposite], [2**0.5, 2**0.5 * 1j], 1)
+        middle = (length + 1) // 2
+        self._cosines = (..., slice(1, middle))
+        mirrors = [[(slice(1), slice(1)), (slice(1, None), slice(None, 0, -1))]] * len(plane)
+        mirrors.append([(slice(1, middle), slice(None, length - middle, -1))])
+        #: Blocks of the half-spectrum, each with the place of its sines.
+        self._sines: list[Any] = [
+            [(..., *side) for side in zip(*block, strict=True)] for block in product(*mirrors)
+        ]
 
     def apply(self, x: Array) -> Array:
         if np.iscomplexobj(x):
             return self.apply(x.real) + 1j * self.apply(x.imag)
-        return unitary_fft(x * self._phase, self.ndim, forward=False).real
+        return irfft(self.to_half_spectrum(x), self.grid)
 
     def adjoint(self, y: Array) -> Array:
         if np.iscomplexobj(y):
             return self.adjoint(y.real) + 1j * self.adjoint(y.imag)
-        return np.real(unitary_fft(np.asarray(y, float), self.ndim) * self._phase.conj())
+        return self.from_half_spectrum(rfft(as_floats(y), self.ndim))
 
-    def spread(self, variance: Array) -> Array:
+    def to_half_spectrum(self, x: Array) -> Array:
+        x, size = as_floats(x), prod(self.grid)
+        shape = (*x.shape[:-1], x.shape[-1] // 2 + 1)
+        modes = np.empty(shape, np.result_type(x, np.complex64))
+        np.multiply(x[self._cosines], (size / 2) ** 0.5, out=modes.real[self._cosines])
+        for own, mirror in self._sines:
+            np.multiply(x[mirror], -((size / 2) ** 0.5), out=modes.imag[own])
+        for end in self._ends:
+            modes[..., end] = x[..., end] * self._end_phase * size**0.5
+        return modes
+
+    def from_half_spectrum(self, modes: Array) -> Array:
+        x, size = np.empty(self.input_shape, modes.real.dtype), prod(self.grid)
+        np.multiply(modes.real[self._cosines], (2 / size) ** 0.5, out=x[self._cosines])
+        for own, mirror in self._sines:
+            np.multiply(modes.imag[own], -((2 / size) ** 0.5), out=x[mirror])
+        for end in self._ends:
+            x[..., end] = np.real(modes[..., end] * self._end_phase.conj()) / size**0.5
+        return x
+
+    def unfolded(self, half: Array) -> Array:
+        """An even function of frequency, from the half-spectrum to the amplitudes' layout."""
+        whole = np.empty(self.grid, half.dtype)
+        whole[..., : half.shape[-1]] = half
+        for own, mirror in self._sines:
+            whole[mirror] = half[own]
+        return whole
+
+    def spread(self, variance: Array, transfer: Array | float = 1.0) -> Array:
+        """`transfer` is the whole spectrum of a filter that follows."""
+        phase = np.full(self.grid, 2**0.5 * 1j)
+        phase[self._cosines] = 2**0.5
+        phase[..., self._ends] = self._end_phase[..., None]
+        phase = phase * transfer
         # Re(a e^ikx)² = (|a|² + Re(a² e^2ikx)) / 2
         axes = tuple(range(-self.ndim, 0))
-        level = np.mean(variance * abs(self._phase) ** 2, axis=axes, keepdims=True)
-        ripple = unitary_fft(variance * self._phase**2, self.ndim, forward=False).real
+        level = np.mean(variance * abs(phase) ** 2, axis=axes, keepdims=True)
+        ripple = unitary_fft(variance * phase**2, self.ndim, forward=False).real
         doubled: Any = (..., *np.ix_(*(2 * np.arange(n) % n for n in self.grid)))
         return np.asarray(level + ripple[doubled] / np.sqrt(prod(self.grid))).clip(0) / 2
 
     def normal_diagonal(self, weight: Array) -> Array | None:
-        if np.ptp(weight):
-            return None
-        power = abs(self._phase) ** 2 / (1 + self._paired)
-        return np.broadcast_to(weight.flat[0] * power, self.input_shape)
+        return None if np.ptp(weight) else np.broadcast_to(weight.flat[0], self.input_shape)
 
     def before(self, outer: Operator) -> Operator:
-        if not (is_circulant(outer) and isinstance(outer, Convolution) and outer.grid == self.grid):
-            return super().before(outer)
-        filtered = copy(self)
-        filtered._phase = self._phase * outer.full_transfer()
-        return filtered
+        if isinstance(outer, Convolution) and outer.grid == self.grid:
+            return BlurredModes(outer, self)
+        return super().before(outer)
+
+
+class BlurredModes(Operator):
+    """A convolution after a Fourier basis, which saves a pair of transforms."""
+
+    def __init__(self, blur: Convolution, basis: FourierBasis) -> None:
+        self.blur, self.basis = blur, basis
+        self.input_shape, self.output_shape = basis.input_shape, blur.output_shape
+
+    def apply(self, x: Array) -> Array:
+        if np.iscomplexobj(x):
+            return self.apply(x.real) + 1j * self.apply(x.imag)
+        return self.blur.from_modes(self.basis.to_half_spectrum(x))
+
+    def adjoint(self, y: Array) -> Array:
+        if np.iscomplexobj(y):
+            return self.adjoint(y.real) + 1j * self.adjoint(y.imag)
+        return self.basis.from_half_spectrum(self.blur.to_modes(as_floats(y)))
+
+    def spread(self, variance: Array) -> Array:
+        if self.blur.has_exposures:
+            return super().spread(variance)
+        return self.basis.spread(variance, self.blur.full_transfer())[self.blur.inside]
+
+    def normal_diagonal(self, weight: Array) -> Array | None:
+        if not is_circulant(self.blur) or np.ptp(weight):
+            return None
+        diagonal = self.basis.unfolded(weight.flat[0] * self.blur.total_power)
+        return np.broadcast_to(diagonal, self.input_shape)
+
+    def before(self, outer: Operator) -> Operator:
+        fused = outer @ self.blur
+        return fused @ self.basis if isinstance(fused, Convolution) else super().before(outer)
+
+    def local_blur(self, variance: Array, weight: float) -> LocalBlur:
+        half = variance.reshape(-1, *self.blur.grid).mean(axis=0)[
+            ..., : self.blur.grid[-1] // 2 + 1
+        ]
+        peak = float(half.max())
+        blur = self.blur.with_transfer(self.blur.transfer * np.sqrt(half / peak))
+        return LocalBlur(blur, np.asarray(peak))
 
 
 def is_circulant(operator: Operator) -> bool:

@@ -52,6 +52,35 @@ class Mask(Operator):
         return self.adjoint(np.broadcast_to(weight, self.output_shape))
 
 
+class Crop(Operator):
+    """y = x[window]."""
+
+    keeps_sign = True
+
+    def __init__(self, shape: Shape, window: tuple[slice, ...]) -> None:
+        self.input_shape, self.frame = shape, window
+        self.output_shape = tuple(part.stop - part.start for part in window)
+
+    def apply(self, x: Array) -> Array:
+        return x[self.frame]
+
+    def adjoint(self, y: Array) -> Array:
+        x = np.zeros_like(y, shape=self.input_shape)
+        x[self.frame] = y
+        return x
+
+    def spread(self, variance: Array) -> Array:
+        return self.apply(variance)
+
+    def before(self, outer: Operator) -> Operator:
+        whole = super().before(outer)
+        if outer.frame:
+            sides = zip(self.frame, outer.frame, self.output_shape, strict=True)
+            spans = (range(part.start, part.stop)[inner] for part, inner, _ in sides)
+            whole.frame = tuple(slice(span.start, span.stop) for span in spans)
+        return whole
+
+
 class Reshape(Operator):
     keeps_sign = True
 

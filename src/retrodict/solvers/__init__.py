@@ -2,6 +2,7 @@
 
 from .newton import Solution, at_model, default_tolerance, solve
 from .problem import MAX_ITERATIONS, Problem, Solver
+from .splitting import Splitting
 from .system import System, Traces
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "Problem",
     "Solution",
     "Solver",
+    "Splitting",
     "System",
     "Traces",
     "at_model",

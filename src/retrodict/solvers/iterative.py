@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..arrays import Array, dot
-from ..operators import Convolution, Operator
+from ..operators import Blurring, Operator
 from .holes import HoleFiller
 from .krylov import Linear, conjugate_gradients, log_quadrature
 from .preconditioner import BlurPreconditioner
@@ -29,7 +29,9 @@ class IterativeSystem(System):
         self._limit = limit
         self._precondition: Linear = np.copy
         self._dtype: DTypeLike = np.float64
-        if isinstance(forward, Convolution):
+        # Other operators may hand back their argument, which must then not be overwritten.
+        self._is_fresh = isinstance(forward, Blurring)
+        if isinstance(forward, Blurring):
             preconditioner = BlurPreconditioner(forward, root_weight, variance, holes)
             self._precondition, self._dtype = preconditioner, preconditioner.dtype
         # Moving the weights' size into the variance cancels the units, which float32 cannot hold.
@@ -58,7 +60,7 @@ class IterativeSystem(System):
 
     def good(self, seed: int) -> Traces:
         followed = ((probe, probe - self.solve_probe(probe)) for probe in self.probes(seed))
-        return _average([(dot(probe, part), dot(part, part)) for probe, part in followed])
+        return Traces.from_probes([(dot(probe, part), dot(part, part)) for probe, part in followed])
 
     def log_determinant(self, seed: int) -> Traces:
         probes = (probe.astype(self._dtype) for probe in self.probes(seed))
@@ -67,20 +69,12 @@ class IterativeSystem(System):
         # A red spectrum spreads M over many decades, which the preconditioner's filter takes out.
         if isinstance(self._precondition, BlurPreconditioner) and not np.ptp(self.variance):
             multiply, known = self._precondition.whitened(multiply)
-        return _average([log_quadrature(multiply, probe) for probe in probes], known)
+        return Traces.from_probes([log_quadrature(multiply, probe) for probe in probes], known)
 
     def _multiply(self, x: Array) -> Array:
-        weight = self._root_weight
+        weight, owned = self._root_weight, self._is_fresh
         hidden = self.forward.adjoint(x if weight is None else x * weight)
-        # A convolution returns fresh arrays; other operators may hand back their argument.
-        owned = isinstance(self.forward, Convolution)
         image = self.forward.apply(np.multiply(hidden, self._variance, hidden if owned else None))
         if weight is not None:
             image = np.multiply(image, weight, image if owned else None)
         return image + x
-
-
-def _average(samples: list[tuple[float, float]], known: float = 0.0) -> Traces:
-    """From pairs (z^T F z, z^T F² z). The variance of the first is at most twice tr F²."""
-    value, square = np.mean(samples, axis=0)
-    return Traces(max(known + float(value), 0.0), float(np.sqrt(2 * square / len(samples))))

@@ -10,20 +10,31 @@ Linear = Callable[[Array], Array]
 
 
 def conjugate_gradients(
-    multiply: Linear, precondition: Linear, b: Array, tolerance: float, limit: int, *, smooth: bool
+    multiply: Linear,
+    precondition: Linear,
+    b: Array,
+    tolerance: float,
+    limit: int,
+    *,
+    smooth: bool,
+    precision: float = 0.0,
 ) -> tuple[Array, int]:
     """x with |b - M x|² / 2 <= tolerance, or the last of `limit` iterates, and their number.
 
     Both functions return new arrays, which are overwritten here. With `smooth`, each iterate is
     blended with the last result so as to minimise the residual. That arrives sooner, but loses the
-    second-order accuracy that b.x otherwise has.
+    second-order accuracy that b.x otherwise has. It also stops once the last third of the
+    iterations have added less than `precision` of b.x.
     """
     x, residual = np.zeros_like(b), b.copy()
     direction, previous = np.zeros_like(b), np.inf
     # How far the iterate and its residual are from the blend's.
     x_lead, residual_lead = (np.zeros_like(b) if smooth else np.zeros((), b.dtype) for _ in "xr")
     iterations, remaining = 0, dot(b, b)
+    totals = [0.0]  # b.x
     while remaining / 2 > tolerance and iterations < limit:
+        if iterations > 8 and totals[2 * iterations // 3] > (1 - precision) * totals[-1]:
+            break
         scratch = precondition(residual)
         current = dot(residual, scratch)
         direction *= current / previous
@@ -32,6 +43,7 @@ def conjugate_gradients(
         curvature = dot(direction, image)
         if not (current > 0 and curvature > 0):  # rounding has taken over
             break
+        totals.append(totals[-1] + current**2 / curvature)
         x += np.multiply(direction, current / curvature, out=scratch)
         residual -= np.multiply(image, current / curvature, out=image)
         iterations, previous, remaining = iterations + 1, current, dot(residual, residual)

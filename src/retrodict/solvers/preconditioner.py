@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..arrays import Array, cosine_transform, irfft, rfft
-from ..operators import Convolution
+from ..operators import Blurring, Convolution
 from .holes import HoleFiller
 from .krylov import Linear
 
@@ -23,16 +23,13 @@ _DIRECT = 3
 
 class BlurPreconditioner:
     def __init__(
-        self, blur: Convolution, root_weight: Array, variance: Array, holes: HoleFiller | None
+        self, forward: Blurring, root_weight: Array, variance: Array, holes: HoleFiller | None
     ) -> None:
+        weight, evening = _evened(root_weight, forward.blur.ndim)
+        blur, level = forward.local_blur(variance, float(weight.mean()))
         self._blur, self._holes = blur, holes
-        weight, evening = _evened(root_weight, blur.ndim)
         peak = float(blur.cosine_power.max())
-        gain = np.multiply(
-            blur.spread(variance),
-            weight * peak / blur.energy,
-            np.empty(blur.output_shape, np.float32),
-        )
+        gain = np.multiply(level, weight * peak, np.empty(blur.output_shape, np.float32))
         stiffness = gain.max() * blur.energy.max() / peak  # roughly the largest eigenvalue of M
         self.dtype: DTypeLike = (
             np.float32 if stiffness < 1e6 and 1e-12 < peak < 1e12 else np.float64

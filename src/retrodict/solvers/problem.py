@@ -12,6 +12,7 @@ import numpy as np
 from ..arrays import Array, Shape
 from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import (
+    Blurring,
     Convolution,
     FourierBasis,
     Identity,
@@ -137,9 +138,9 @@ class Problem:
     @cached_property
     def _holes(self) -> HoleFiller | None:
         known = self.likelihood.valid
-        if known.all() or not isinstance(self.forward, Convolution):
+        if known.all() or not isinstance(self.forward, Blurring):
             return None
-        return HoleFiller(known, self.forward.ndim)
+        return HoleFiller(known, self.forward.blur.ndim)
 
     @cached_property
     def _compression(self) -> Compression:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil, prod
+from math import ceil
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,19 @@ class Traces:
 
     value: float
     error: float = 0.0
+
+    @classmethod
+    def from_probes(cls, samples: list[tuple[float, float]], known: float = 0.0) -> Self:
+        """From pairs (z^T F z, z^T F² z). The variance of the first is at most twice tr F²."""
+        value, square = np.mean(samples, axis=0)
+        return cls(max(known + float(value), 0.0), float(np.sqrt(2 * square / len(samples))))
+
+
+def probes(used: Array, seed: int) -> Iterator[Array]:
+    """Random signs where `used` is true. One seed always gives the same ones."""
+    rng = np.random.default_rng(seed)
+    for _ in range(min(ceil(_PROBE_ELEMENTS / used.size), _MOST_PROBES)):
+        yield (2.0 * rng.integers(0, 2, used.shape, np.int8) - 1) * used
 
 
 class System(ABC):
@@ -51,10 +65,7 @@ class System(ABC):
         """ln det M, the sum of ln(1 + lambda)."""
 
     def probes(self, seed: int) -> Iterator[Array]:
-        """Random signs on the data in use. One seed gives the same ones at every alpha."""
-        rng, shape = np.random.default_rng(seed), self.forward.output_shape
-        for _ in range(min(ceil(_PROBE_ELEMENTS / prod(shape)), _MOST_PROBES)):
-            yield (2.0 * rng.integers(0, 2, shape, np.int8) - 1) * (self.root_weight > 0)
+        return probes(np.broadcast_to(self.root_weight > 0, self.forward.output_shape), seed)
 
     def solve_probe(self, probe: Array) -> Array:
         """M^-1 probe, well enough that a trace's bias is lost in its scatter."""

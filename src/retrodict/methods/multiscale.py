@@ -1,0 +1,182 @@
+"""Multiscale maximum entropy: positive hidden fields, from points to several times the PSF's width.
+
+Fits alternate with learning. Each field's alpha moves to where the evidence peaks, and its model to
+its own local mean. The finest field is either diffuse like the rest, or holds separate points; the
+risk says which suits the data.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array, half_spectrum_frequencies
+from ..inference import Outcome
+from ..likelihoods import Likelihood
+from ..priors import Entropy
+from .fields import Fields, Fitted, outcome_of
+from .flux import FluxBalance
+from .glance import Glance, gaussian_transfer
+from .points import PointField
+from .risk import Assessment
+from .study import Candidate, Study
+
+# In units of the PSF's width.
+_DIFFUSE_WIDTHS = (0.2, 0.7, 2.2)
+_WIDTHS_WITH_POINTS = (0.0, 0.5, 1.2, 3.0)
+_DIFFUSE_ROUNDS, _POINT_ROUNDS = 6, 8
+# Points are judged after so many rounds, of which the twin repeats the last few.
+_TRIAL_ROUNDS, _TWIN_ROUNDS = 4, 2
+# Nats a good measurement by which points must win. A wrong yes does more harm than a wrong no.
+_MARGIN = 0.1
+# Separate points that matter skew the detail by more than this.
+_POINTED = 2.5
+# Points that cover more than this share of the frame are no longer separate.
+_CROWDED = 1 / 3
+
+
+@dataclass(frozen=True)
+class _Round:
+    fitted: Fitted
+    #: The charge on flux, as `FluxBalance` gives it.
+    fall: float
+    index: int
+
+
+class _Scales:
+    """The rounds of one kind of prior, on one set of data."""
+
+    def __init__(self, glance: Glance, offset: float, *, has_points: bool) -> None:
+        self.glance, self.has_points = glance, has_points
+        self.widths = _WIDTHS_WITH_POINTS if has_points else _DIFFUSE_WIDTHS
+        frequencies = half_spectrum_frequencies(glance.blur.grid)
+        filters = [gaussian_transfer(frequencies, w * glance.psf_widths) for w in self.widths]
+        self.fields = Fields(glance, np.array(filters), Entropy, offset)
+        self.points = PointField(self.fields)
+        self._balance = FluxBalance(glance, offset)
+
+    def learned(self, last: _Round | None) -> _Round:
+        """The next round, at the alphas that the last one's evidence asks for."""
+        if last is None:
+            quanta = self.fields.errors.copy()
+            # Or the narrow field would take the stars before the points could.
+            quanta[1] *= 0.1 if self.has_points else 1
+        else:
+            quanta = self.fields.balanced(last.fitted, self._variances(last.fitted))
+        return self.round(self.glance.likelihood, quanta, last)
+
+    def round(self, likelihood: Likelihood, quanta: Array, last: _Round | None) -> _Round:
+        fields, fall, index = self.fields, 0.0, last.index + 1 if last else 0
+        if last is None:
+            model = self._first_model()
+        else:
+            model = self._local_light(last.fitted.hidden)
+            if self._balance.is_needed:
+                fall = self._balance.raised(last.fall, last.fitted.solution.prediction)
+                model *= np.exp(-np.minimum(fall * self.glance.typical_weight * quanta, 30))
+        if self.has_points:
+            quanta, fitted = quanta * np.ones(fields.shape), last and last.fitted
+            variances = self._variances(fitted) if fitted else model * quanta
+            quanta[0], model[0] = self.points.prior(variances, fitted, index)
+        return _Round(fields.fit(likelihood, quanta, model, last and last.fitted), fall, index)
+
+    def _first_model(self) -> Array:
+        """The widest field has the light under the data's floor, and all share the rest."""
+        glance, offset = self.glance, self.fields.offset
+        floor, least = max(glance.floor.level, offset), 0.1 * glance.floor.error
+        if self.has_points:
+            light = np.median(glance.image[glance.weight > 0]) - floor
+            model = np.full(self.fields.shape, max(light, least) / (len(self.widths) - 1))
+        else:
+            light = glance.blur.extend(glance.smoothed(glance.psf_widths)[0] - floor).clip(least)
+            model = self._local_light(np.broadcast_to(light / len(self.widths), self.fields.shape))
+        model[-1] += floor - offset
+        return model
+
+    def _local_light(self, hidden: Array) -> Array:
+        # A mean of roots lets a star raise the sky round it far less than a plain mean would.
+        return self._locally(np.sqrt(hidden)) ** 2 + 1e-9 * self.glance.floor.error
+
+    def _locally(self, values: Array) -> Array:
+        local = np.zeros(values.shape)
+        for k in range(self.has_points, len(local)):
+            local[k] = self.fields.smooth(values[k], float(np.hypot(1, self.widths[k])))
+        return local
+
+    def _variances(self, fitted: Fitted) -> Array:
+        """Those of the diffuse fields, against which anything new has to be seen."""
+        return self._locally(fitted.variance)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    scales: _Scales
+    rounds: list[_Round]
+    assessment: Assessment
+
+
+def multiscale(study: Study) -> Candidate:
+    best = _diffuse(study)
+    character, finding = "diffuse", "The light comes in sources."
+    if study.patches.glance.skewness > _POINTED and (rival := _with_points(study)):
+        # Risk cannot see whether a source is a point, so the evidence must say so too.
+        odds = rival.assessment.log_evidence - best.assessment.log_evidence
+        if odds > _MARGIN * best.assessment.good and rival.assessment.risk < best.assessment.risk:
+            best, character = rival, "points"
+            finding = (
+                f"The evidence favours separate points on a smooth ground, by {odds:.0f} nats."
+            )
+    return Candidate(best.assessment, character, finding, lambda: _finish(study, best))
+
+
+def _diffuse(study: Study) -> _Trial:
+    """Laplace's evidence fails for a sparse field, and would go on to turn it into speckle. So the
+    rounds end when the risk stops falling."""
+    study.options.progress("Trying several scales")
+    scales = _Scales(study.patches.glance, study.bound.offsets[0], has_points=False)
+    rounds: list[_Round] = []
+    best, twin = None, None
+    while len(rounds) < _DIFFUSE_ROUNDS:
+        rounds = [*rounds, scales.learned(rounds[-1] if rounds else None)]
+        twin = scales.round(study.risk.twin, rounds[-1].fitted.typical_quanta, twin)
+        assessment = study.risk.of_twins(rounds[-1].fitted.signal, twin.fitted.signal)
+        if best is None or assessment.risk < best.assessment.risk - assessment.indifference:
+            best = _Trial(scales, rounds, assessment)
+        elif len(rounds) > 2:
+            break
+    assert best is not None
+    return best
+
+
+def _with_points(study: Study) -> _Trial | None:
+    study.options.progress("Trying points")
+    scales = _Scales(study.patches.glance, study.bound.offsets[0], has_points=True)
+    rounds = [scales.learned(None)]
+    while len(rounds) < _TRIAL_ROUNDS:
+        rounds.append(scales.learned(rounds[-1]))
+        if scales.points.crowding(rounds[-1].fitted) > _CROWDED:
+            return None
+    twin = rounds[-_TWIN_ROUNDS - 1]
+    for one in rounds[-_TWIN_ROUNDS:]:
+        twin = scales.round(study.risk.twin, one.fitted.typical_quanta, twin)
+    return _Trial(scales, rounds, study.risk.of_twins(rounds[-1].fitted.signal, twin.fitted.signal))
+
+
+def _finish(study: Study, trial: _Trial) -> Outcome:
+    whole, options, scales = study.whole, study.options, trial.scales
+    options.progress("Solving at several scales")
+    rounds = list(trial.rounds)
+    while scales.has_points and len(rounds) < _POINT_ROUNDS:
+        rounds.append(scales.learned(rounds[-1]))
+    last = rounds[-1]
+    if study.is_sampled:
+        scales = _Scales(whole, scales.fields.offset, has_points=scales.has_points)
+        first, *later = (scales.fields.column(one.fitted.typical_quanta) for one in rounds)
+        last = scales.round(whole.likelihood, first, None)
+        for quanta in later:
+            last = scales.round(whole.likelihood, quanta, last)
+    unit = float(np.exp(np.log(whole.psf_widths).mean()))
+    choices = {"scales": tuple(w * unit for w in scales.widths), "points": scales.has_points}
+    least = np.zeros(scales.fields.shape)
+    if scales.has_points:
+        least[0] = scales.points.least_variance(last.fitted)
+    return replace(outcome_of(last.fitted, "multiscale", options, choices), least_variance=least)

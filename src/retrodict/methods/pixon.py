@@ -1,0 +1,168 @@
+"""The fuzzy-pixon method: a positive pseudo-image, each pixel of it spread by a kernel of its own.
+
+Fitting the pseudo-image alternates with widening each kernel as far as the data allow. A faint
+entropy steadies that fit, in place of the early stop on which maximum likelihood would depend.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array, rfft
+from ..inference import Fit, Outcome, infer
+from ..inference.outcome import Choices
+from ..likelihoods import PoissonNoise
+from ..operators import Bank
+from ..priors import Entropy
+from ..solvers import Problem, Solution, solve
+from .flux import with_flux_kept
+from .glance import Glance
+from .model import BroadModel
+from .study import Study
+
+#: Each shape, from the squared distance in units of the kernel's radius.
+KERNELS: dict[str, Callable[[Array], Array]] = {
+    "paraboloid": lambda square: (1 - square).clip(0),
+    "gaussian": lambda square: np.exp(-3 * square),
+    "tophat": lambda square: 1.0 * (square < 1),
+}
+_RATIO = 1.6
+_MOST_RADII = 8
+_ROUNDS = 5
+_ROUGH = 1 / 1000
+_ROUND_EFFORT = 150
+# A wider kernel may raise the local chi² by this, and by twice the freedom that it gives up.
+_ALLOWANCE = 2.0
+_FREE = 2.0
+_START = 1.0
+_SMOOTH = 0.5
+_STIFF = 1.0
+
+
+class _Pixons:
+    """A kernel's width is its `rung`, a real index into the ladder of radii."""
+
+    def __init__(self, glance: Glance, shape: str, start: float) -> None:
+        self.glance, blur = glance, glance.blur
+        top = max(min(16 * float(glance.psf_widths.max()), max(blur.field) / 4), 2 * start)
+        count = min(_MOST_RADII, 2 + int(np.log(top / start) / np.log(_RATIO)))
+        self.radii = np.geomspace(start, top, count)
+        lines = np.ix_(*(np.fft.fftfreq(n) * n for n in blur.grid))
+        square = np.asarray(sum(line**2 for line in lines))
+        kernels = [KERNELS[shape](square / radius**2) for radius in self.radii]
+        #: The pixels in each kernel, counted at its peak's height.
+        self.areas = np.array([kernel.sum() for kernel in kernels])
+        self._filters = np.array([rfft(k / k.sum(), blur.ndim).real for k in kernels])
+        self._identity = blur.input_filter(np.ones(self._filters.shape[1:]), keeps_sign=True)
+
+    def basis(self, rungs: Array) -> Bank:
+        used = np.arange(int(rungs.min()), int(np.ceil(rungs.max())) + 1)
+        shares = [(1 - abs(rungs - k)).clip(0) for k in used]
+        return Bank(self._identity, self._filters[used], shares, keeps_sign=True, is_shared=True)
+
+    def on_ladder(self, values: Array, rungs: Array) -> Array:
+        return np.exp(np.interp(rungs, np.arange(len(values)), np.log(values)))
+
+    def widest(self, solution: Solution, good: float) -> Array:
+        """For each pixel, the last rung before the one at which the data round it object."""
+        glance, problem = self.glance, solution.problem
+        before = self._squares(solution.prediction)
+        rungs, is_open = np.zeros(glance.blur.field), np.ones(glance.blur.field, bool)
+        last = np.zeros(glance.blur.field)
+        for radius, transfer in zip(self.radii[1:], self._filters[1:], strict=True):
+            signal = self._identity.with_transfer(transfer).apply(solution.hidden) + problem.offset
+            widths = np.hypot(glance.psf_widths, radius / 2.5)
+            area = float(np.prod(np.minimum(np.sqrt(2 * np.pi) * widths, glance.blur.field)))
+            rise = glance.smooth(self._squares(glance.response.apply(signal)) - before, widths)
+            objection = area * rise / (_ALLOWANCE + _FREE * area * good / rungs.size)
+            # Between two rungs the objection is taken to grow linearly.
+            rungs += is_open * ((1 - last) / np.maximum(objection - last, 1e-9)).clip(0, 1)
+            is_open &= objection < 1
+            last = objection
+        # A step in width would show as a seam.
+        smooth = glance.smooth(rungs, _SMOOTH * glance.psf_widths).clip(0, len(self.radii) - 1)
+        return glance.blur.extend(smooth)
+
+    def _squares(self, prediction: Array) -> Array:
+        glance = self.glance
+        residual = glance.as_blurred(glance.likelihood.observed() - prediction)
+        return (residual**2 * glance.blurred_weight).reshape(-1, *glance.blur.field).sum(axis=0)
+
+
+def pixon(study: Study) -> Outcome:
+    glance, options, likelihood = study.whole, study.options, study.whole.likelihood
+    shape, offset = options.kernel or "paraboloid", study.bound.offsets[0]
+    if not study.bound.positive:
+        offset = 2 * glance.floor.level - glance.level
+    start = max(_START if options.width is None else options.width, 1.0)
+    pixons = _Pixons(glance, shape, start)
+    broad = BroadModel(glance, offset, glance.psf_widths, positive=True)
+
+    def fitted(rungs: Array, alpha: float, last: Solution | None, *, rough: bool) -> Solution:
+        prior = Entropy(broad.at(alpha), pixons.basis(rungs), offset)
+        effort = _ROUND_EFFORT if rough else options.max_iterations
+        problem = Problem(glance.response, likelihood, prior, "auto", effort)
+        return solve(problem, alpha, last, _ROUGH * likelihood.count if rough else None)
+
+    rungs = np.zeros(glance.blur.grid)
+    alpha, solution = min(broad.natural, broad.stiffest), None
+    for _ in range(_ROUNDS):
+        options.progress("Widening the pixons")
+        solution = fitted(rungs, alpha, solution, rough=True)
+        good = Fit(solution, options.seed).good.value
+        balance = (_STIFF * good + 1) / (1 - 2 * alpha * solution.entropy)
+        alpha = float(np.clip(alpha * np.clip(balance, 1 / 3, 3), broad.loosest, broad.stiffest))
+        rungs = pixons.widest(solution, good)
+        if DEBUG:
+            DEBUG(solution, good, rungs)
+
+    options.progress("Solving")
+    solution = fitted(rungs, alpha, solution, rough=False)
+    if solution.converged:
+        solution = with_flux_kept(solution, glance)
+    outcome = Outcome(Fit(solution, options.seed), "pixon", "classic")
+    if options.alpha != "auto":
+        outcome = infer(solution.problem, options.alpha, options.seed, guess=alpha)
+
+    frame = solution.problem.frame
+    areas = pixons.on_ladder(pixons.areas, rungs[frame])
+    counts = outcome.fit.solution.hidden[frame] * _counts_for_unit_flux(glance)
+    choices: Choices = {
+        "prior": "pixons",
+        "kernel": shape,
+        "width": start,
+        "offset": offset,
+        "degrees of freedom": float(np.sum(1 / areas)),
+        "log prior": log_arrangements(counts, areas),
+    }
+    return replace(
+        outcome,
+        method="pixon",
+        choices=choices,
+        notes=(*outcome.notes, "The errors are conditional on the map of pixon widths."),
+        widths=pixons.on_ladder(pixons.radii, rungs),
+        least_variance=1 / glance.typical_weight,
+    )
+
+
+DEBUG = None
+
+
+def log_arrangements(counts: Array, areas: Array) -> float:
+    """ln N! / (n^N prod N_i!), where each pixel is 1 / area of a pixon that is as bright as it."""
+    from scipy.special import gammaln
+
+    total, cells = counts.sum(), np.sum(1 / areas)
+    return float(
+        gammaln(total + 1) - total * np.log(cells) - np.sum(gammaln(areas * counts + 1) / areas)
+    )
+
+
+def _counts_for_unit_flux(glance: Glance) -> float:
+    """Real counts if there are any; otherwise one count is a pixel's noise."""
+    likelihood = glance.likelihood
+    if isinstance(likelihood, PoissonNoise):
+        seen = glance.response.adjoint(likelihood.exposure)[glance.response.frame]
+        return float(np.median(seen))
+    return glance.typical_weight**0.5

@@ -1,0 +1,77 @@
+"""The prior of a hidden field that holds separate points.
+
+Its model lies so deep that a pixel lights only if the data ask for it by several deviations. That
+threshold would take as much from every star's flux, so where a point has been found the model rises
+to meet it. Fluxes here are in units of their own error, and widths in units of the PSF's.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, rfft
+from .fields import Fields, Fitted
+
+_QUANTUM = 1.5
+# The threshold, and the flux at which half of it is forgiven. Until the other fields' strengths are
+# known a peak of theirs can pass for a point, so the first rounds are wary.
+_WARY, _OPEN = (4.7, 4.0), (3.0, 2.3)
+_WARY_ROUNDS = 5
+# The width within which pixels count as one point.
+_CORE = 0.5
+# Below this flux, a point's place is too uncertain to sharpen.
+_PLACED = 4.0
+# This share of a point's model is spread this far, so that one between pixels can take them all.
+_SPILL, _SPILL_WIDTH = 0.1, 0.2
+# A point far beyond the frame is still sought, if this share of its signal falls inside.
+_LEAST_COVERAGE = 1e-3
+
+
+class PointField:
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+
+    def prior(self, variances: Array, last: Fitted | None, index: int) -> tuple[Array, Array]:
+        """The quanta and the model of round `index`, given the other fields' `variances`."""
+        fields = self._fields
+        noise = fields.noise(last and last.solution.prediction)
+        error = (fields.precision(variances, noise, slice(1))[0] * self._coverage) ** -0.5
+        threshold, sure = _WARY if index < _WARY_ROUNDS else _OPEN
+        depth = threshold * _QUANTUM
+        model = np.asarray(0.1 * np.exp(-depth))
+        if last is not None:
+            points = last.hidden[0] / error
+            local = fields.smooth(points, _CORE)
+            flux = local / self._peak
+            # Squaring the profile, at the same flux, draws the light together round by round.
+            sharp = points**2 * local / (fields.smooth(points**2, _CORE) + 1e-9 * local.max())
+            sharp = np.minimum(sharp, flux)
+            sharp += _SPILL * (fields.smooth(sharp, _SPILL_WIDTH) - sharp)
+            profile = sharp + (local - sharp) / (1 + (flux / _PLACED) ** 6)
+            model = np.maximum(model, profile * np.exp(-depth / (1 + (flux / sure) ** 3)))
+        return _QUANTUM * error, model * error
+
+    def least_variance(self, fitted: Fitted) -> Array:
+        """For the errors, in quanta: light near the threshold may be a point, or nothing at all."""
+        points = fitted.solution.hidden[0]
+        around = self._fields.smooth(points, 2 * _CORE) * 2**self._fields.glance.ndim / self._peak
+        return 10 * self._fields.smooth(points, _CORE) / (1 + (_QUANTUM * around / _PLACED) ** 4)
+
+    def crowding(self, fitted: Fitted) -> float:
+        """The share of the frame that lies within the core of a point."""
+        flux = self._fields.smooth(fitted.solution.hidden[0] * _QUANTUM, _CORE) / self._peak
+        return float(np.mean(flux[self._fields.glance.blur.inside] > 2))
+
+    @cached_property
+    def _peak(self) -> float:
+        point = np.zeros(self._fields.glance.blur.grid)
+        point.flat[0] = 1
+        return float(self._fields.smooth(point, _CORE).flat[0])
+
+    @cached_property
+    def _coverage(self) -> Array:
+        """The share of a point's signal that falls on valid data: little, beyond the frame."""
+        glance = self._fields.glance
+        blur, seen = glance.blur, glance.blurred_weight > 0
+        squares = blur.with_transfer(rfft(blur.kernel() ** 2 / blur.energy.sum(), blur.ndim))
+        return squares.adjoint(seen * 1.0).clip(_LEAST_COVERAGE)

@@ -1,0 +1,53 @@
+"""What the methods share while they make their choices, and what each of them offers to `auto`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..inference import Outcome
+from ..likelihoods import Likelihood
+from ..operators import Operator
+from .floor import Bound, find_bound
+from .options import Options
+from .patches import Patches, representative
+from .risk import Assessment, RestorationRisk
+from .surrogate import glance_at
+
+
+class Study:
+    def __init__(self, response: Operator, likelihood: Likelihood, options: Options) -> None:
+        self.options = options
+        self.whole = glance_at(response, likelihood, options.seed)
+
+    @cached_property
+    def patches(self) -> Patches:
+        return representative(self.whole)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the patches are only a part of the data."""
+        return bool(self.patches.places)
+
+    @property
+    def shows_structure(self) -> bool:
+        return self.whole.shows_structure
+
+    @cached_property
+    def risk(self) -> RestorationRisk:
+        return RestorationRisk(self.patches, self.options.seed)
+
+    @cached_property
+    def bound(self) -> Bound:
+        return find_bound(self.whole, self.options.positive)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A prior that has been tuned on the patches."""
+
+    assessment: Assessment
+    #: What it found the signal to be like: in a word, and in a sentence for the user.
+    character: str
+    finding: str
+    #: Fits all the data.
+    finish: Callable[[], Outcome]

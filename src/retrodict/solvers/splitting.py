@@ -1,0 +1,198 @@
+"""Douglas-Rachford splitting, for a prior on the signal's derivatives.
+
+Such a prior has no cheap inverse, so the dual does not separate. Instead the prediction, the
+derivatives and the signal each get a copy of their own, which its term of the objective moves
+element by element; one linear solve, by FFT for a convolution, then reconciles the three.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, dot, irfft, rfft
+from ..likelihoods import Likelihood
+from ..operators import Convolution, Differences, Operator
+from .krylov import conjugate_gradients
+from .proximal import proximal
+
+_RELAXATION = 1.8
+# The three couplings, against the typical curvature of the prior and of the likelihood.
+_SLOPE_COUPLING = 0.3
+_FLOOR_COUPLING = 0.2
+_MOST_DATA_COUPLING = 0.5
+
+
+class Splitting:
+    """Minimises misfit(R s) + sum of stiffness (D s - centre)² / 2, with s over a floor.
+
+    It works in single precision on x = (s - level) / unit. `stiffness`, in those units, is
+    `typical` at first, and may be changed between steps. `weight` is the data's expected inverse
+    variance, and `power` roughly the half-spectrum of R^T diag(weight) R.
+    """
+
+    def __init__(
+        self,
+        response: Operator,
+        likelihood: Likelihood,
+        weight: Array,
+        power: Array,
+        start: Array,
+        unit: float,
+        typical: float,
+        floor: float | None,
+    ) -> None:
+        self.response, self.likelihood, self.weight, self.power = (
+            response,
+            likelihood,
+            weight,
+            power,
+        )
+        self.level, self.unit = float(start.mean()), unit
+        self.differences = Differences(start.shape, power.ndim)
+        self.x = ((start - self.level) / unit).astype(np.float32)
+        self.floor = floor
+        #: A charge on flux, as the fall that it would cause in a flat and unbounded signal.
+        self.fall = 0.0
+        #: The squared length of the last step in nats, which falls to zero at the optimum.
+        self.movement = np.inf
+        self.steps = 0
+        self._base = response.apply(np.full(start.shape, self.level))
+        self._slopes, self._signal = self.differences.apply(self.x), self.x.copy()
+        self._centre: Array | None = None
+        self._couple(typical)
+        self._prediction = self._data.first(self.x)
+
+    @property
+    def signal(self) -> Array:
+        signal = self.level + self.unit * self.x.astype(float)
+        return signal if self.floor is None else signal.clip(self.floor)
+
+    def branched(self, likelihood: Likelihood | None = None, typical: float = 0) -> Splitting:
+        """A copy that goes on from here, with other data or another typical stiffness."""
+        other = copy(self)
+        other._slopes, other._signal = self._slopes.copy(), self._signal.copy()
+        other._prediction, other.steps = self._prediction.copy(), 0
+        other.likelihood = likelihood or self.likelihood
+        other._couple(typical or self.typical)
+        return other
+
+    def set_stiffness(self, stiffness: Array, centre: Array | None = None) -> None:
+        self._kept = self._rho / (self._rho + stiffness)
+        self._centre = None if centre is None else (1 - self._kept) * centre
+
+    def run(self, steps: int) -> None:
+        for step in range(steps):
+            self._step(is_measured=step == steps - 1)
+        self.steps += steps
+
+    def _couple(self, typical: float) -> None:
+        self.typical, self._rho = typical, _SLOPE_COUPLING * typical
+        self.set_stiffness(np.float32(typical))
+        peak = float(self.power.max()) * self.unit**2
+        self._shift_for_fall = peak / self.unit / (self._rho * _FLOOR_COUPLING)
+        share = min(_MOST_DATA_COUPLING, 0.7 * (typical / peak) ** 0.5)
+        rest = self.differences.power().sum(axis=0) + _FLOOR_COUPLING
+        kind = _BlurredData if isinstance(self.response, Convolution) else _AnyData
+        self._data = kind(self, share * self.unit**2 / self._rho, rest)
+        coupling = self._data.coupling * self._rho
+        self._proximal = proximal(self.likelihood, self._base, self.unit, coupling)
+
+    def _step(self, *, is_measured: bool) -> None:
+        # Each copy t is moved to z by its own term, and reflected to 2z - t.
+        slopes = self._slopes * self._kept
+        if self._centre is not None:
+            slopes += self._centre
+        signal = self._signal - self.fall * self._shift_for_fall
+        if self.floor is not None:
+            np.maximum(signal, (self.floor - self.level) / self.unit, out=signal)
+        inside = self._data.inside
+        fitted = self._prediction.copy()
+        fitted[inside] = self._proximal(self._prediction[inside])
+
+        copies = self._slopes, self._signal, self._prediction
+        moved = slopes, signal, fitted
+        for t, z in zip(copies, moved, strict=True):
+            np.subtract(z, t, out=t)
+            t += z
+        pull = self.differences.adjoint(self._slopes)
+        pull += _FLOOR_COUPLING * self._signal
+        self.x, prediction = self._data.reconcile(pull, self._prediction, self.x)
+
+        found = self.differences.apply(self.x), self.x.copy(), prediction
+        couplings, self.movement = (1.0, _FLOOR_COUPLING, self._data.coupling), 0.0
+        for t, z, new, coupling in zip(copies, moved, found, couplings, strict=True):
+            new -= z
+            if is_measured:
+                self.movement += self._rho * dot(new * coupling, new) / 2
+            new *= _RELAXATION
+            np.subtract(z, t, out=t)
+            t += z
+            t += new
+
+
+class _Data(ABC):
+    """The prediction's copy, and the linear solve. Couplings are in units of the derivatives'."""
+
+    coupling: Any
+    #: Where the data lie in the copy.
+    inside: Any = ...
+
+    @abstractmethod
+    def first(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def reconcile(self, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
+        """The signal that is nearest to all three copies, and its prediction."""
+
+
+class _BlurredData(_Data):
+    """The copy covers the margin too, so that the linear solve is diagonal in modes."""
+
+    def __init__(self, owner: Splitting, share: float, rest: Array) -> None:
+        assert isinstance(owner.response, Convolution)
+        self._blur, self.inside = owner.response.without_margin(), owner.response.inside
+        power = self._blur.total_power
+        self.coupling = share * float(owner.power.max() / power.max())
+        self._inverse = (1 / (self.coupling * power + rest)).astype(np.float32)
+
+    def first(self, x: Array) -> Array:
+        return self._blur.apply(x)
+
+    def reconcile(self, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
+        modes = self._blur.to_modes(target)
+        modes *= self.coupling
+        modes += rfft(pull, self._blur.ndim)
+        modes *= self._inverse
+        return irfft(modes.copy(), self._blur.grid), self._blur.from_modes(modes)
+
+
+class _AnyData(_Data):
+    def __init__(self, owner: Splitting, share: float, rest: Array) -> None:
+        self._response, self._differences = owner.response, owner.differences
+        weight = owner.weight
+        self.coupling = share * np.where(weight > 0, weight, 1e-6 * weight.max())
+        self._inverse = 1 / (share * owner.power + rest)
+
+    def first(self, x: Array) -> Array:
+        return np.array(self._response.apply(x), float)
+
+    def reconcile(self, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
+        response, differences, grid = self._response, self._differences, self._differences.grid
+
+        def multiply(v: Array) -> Array:
+            smooth = differences.adjoint(differences.apply(v)) + _FLOOR_COUPLING * v
+            return smooth + response.adjoint(self.coupling * response.apply(v))
+
+        def precondition(v: Array) -> Array:
+            return irfft(rfft(v, len(grid)) * self._inverse, grid)
+
+        left = pull + response.adjoint(self.coupling * target) - multiply(x.astype(float))
+        step, _ = conjugate_gradients(
+            multiply, precondition, left, 1e-3 * dot(left, left), 50, smooth=False
+        )
+        x = (x + step).astype(np.float32)
+        return x, self.first(x)
