@@ -92,6 +92,13 @@ def irfft(modes: Array, shape: Sequence[int], out: Array | None = None) -> Array
     )
 
 
+def filtered(x: Array, transfer: Array) -> Array:
+    """x through a periodic filter on its last axes, given by its half-spectrum."""
+    modes = rfft(x, transfer.ndim)
+    modes *= transfer
+    return irfft(modes, x.shape[-transfer.ndim :])
+
+
 def mode_mean(values: Array, grid: Shape) -> float:
     """The mean over the whole spectrum of an even function, given on the half-spectrum."""
     unpaired = values[..., 0].sum() + (0 if grid[-1] % 2 else values[..., -1].sum())

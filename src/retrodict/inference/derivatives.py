@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, dot, irfft, rfft
+from ..arrays import Array, dot, filtered
 from ..likelihoods import GaussianNoise
 from ..solvers import Solution, Splitting, Traces
 from ..solvers.krylov import conjugate_gradients, log_quadrature
@@ -45,7 +45,7 @@ class DerivativeFit(Fit):
     @cached_property
     def log_volume(self) -> Traces:
         """ln det of the posterior's inverse covariance, less the prior's."""
-        grid, (data, prior) = self.state.differences.grid, self._spectra
+        data, prior = self._spectra
         # The prior leaves the mean free; it is given the variance of the broadest other mode.
         least = float(prior[prior > 0].min())
         prior = np.maximum(prior, least)
@@ -55,11 +55,11 @@ class DerivativeFit(Fit):
             root = (spectrum**-0.5).astype(np.float32)
 
             def whitened(x: Array) -> Array:
-                x = _filtered(x, root, grid)
+                x = filtered(x, root)
                 image = self._multiply(x) if with_data else self._prior(x)
-                return _filtered(image + least * x.mean(), root, grid)
+                return filtered(image + least * x.mean(), root)
 
-            known = dot(probe, _filtered(probe, np.log(spectrum).astype(np.float32), grid))
+            known = dot(probe, filtered(probe, np.log(spectrum).astype(np.float32)))
             return known + log_quadrature(whitened, probe)[0]
 
         signs = (z.astype(np.float32) for z in probes(np.ones(self.state.x.shape, bool), self.seed))
@@ -71,11 +71,11 @@ class DerivativeFit(Fit):
 
     def solve(self, b: Array, precision: float) -> Array:
         """The covariance times b, such that b.x is right to about this relative precision."""
-        grid, inverse = self.state.differences.grid, 1 / sum(self._spectra)
+        inverse = 1 / np.add(*self._spectra)
         size = dot(b, b) ** 0.5 or 1.0
         x, _ = conjugate_gradients(
             self._multiply,
-            lambda v: _filtered(v, inverse, grid),
+            lambda v: filtered(v, inverse),
             (b / size).astype(np.float32),
             0.0,
             _MOST_ITERATIONS,
@@ -141,9 +141,3 @@ class DerivativeUncertainty(Uncertainty):
         if index < self.draws:
             self._kept[index] = displaced.signal
         return displaced.signal
-
-
-def _filtered(x: Array, transfer: Array, grid: tuple[int, ...]) -> Array:
-    modes = rfft(x, len(grid))
-    modes *= transfer
-    return irfft(modes, grid)

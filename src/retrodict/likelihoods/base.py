@@ -78,6 +78,14 @@ class Likelihood(ABC):
     def deviation(self, r: Array | None = None) -> Array:
         """The noise of `observed`, if the truth is `r` or else as the data suggest."""
 
+    @abstractmethod
+    def proximal(self, base: Array, unit: float, coupling: Array) -> Callable[[Array], Array]:
+        """t -> the z that minimises misfit(base + unit z) + coupling (z - t)² / 2."""
+
+    @abstractmethod
+    def nudged(self, deviations: Array) -> Likelihood:
+        """With each datum moved by so many of its own `deviation`."""
+
     def expected_weight(self, r: Array | None) -> Array:
         """1 / `deviation`² as a map, with zeros where the data are missing."""
         deviation = np.broadcast_to(self.deviation(r), self.data.shape)

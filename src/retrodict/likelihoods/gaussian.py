@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -119,6 +120,18 @@ class GaussianNoise(Likelihood):
 
     def deviation(self, r: Array | None = None) -> Array:
         return self.sigma
+
+    def proximal(self, base: Array, unit: float, coupling: Array) -> Callable[[Array], Array]:
+        weight = (self._root_weight * unit) ** 2
+        share = weight / (weight + coupling)
+        pull = (share * (self.data - base) / unit).astype(np.float32)
+        kept = np.asarray(1 - share, np.float32)
+        return lambda t: t * kept + pull
+
+    def nudged(self, deviations: Array) -> GaussianNoise:
+        other = copy(self)
+        other.data = self.data + deviations * self.sigma
+        return other
 
     def residuals(self, r: Array) -> Array:
         residuals: Array = self.data - r

@@ -100,6 +100,23 @@ class PoissonNoise(Likelihood):
         variance = self.data if r is None else self._rate(r).clip(0)
         return _quotient(np.sqrt(variance), self.exposure)
 
+    def proximal(self, base: Array, unit: float, coupling: Array) -> Callable[[Array], Array]:
+        # y = z + zero is the rate over the gain, and solves a quadratic.
+        gain = self.exposure * unit
+        zero = _quotient(self._rate(base), gain)
+        drift, square = zero - gain / coupling, 4 * self.data / coupling
+
+        def moved(t: Array) -> Array:
+            y = t + drift
+            return np.where(self.valid, (y + np.sqrt(y * y + square)) / 2 - zero, t)
+
+        return moved
+
+    def nudged(self, deviations: Array) -> PoissonNoise:
+        other = copy(self)
+        other.data = (self.data + deviations * np.sqrt(self.data)).clip(0)
+        return other
+
     def _rate(self, r: Array) -> Array:
         return self.exposure * r + self.background
 

@@ -36,8 +36,7 @@ class Method:
             return replace(outcome, notes=(*outcome.notes, note))
         if self.detects or study.shows_structure:
             return self.recipe(study)
-        positive = study.bound.positive and study.bound.offsets[0] >= 0
-        return flat_outcome(study.whole, self.name, options.seed, positive=positive)
+        return flat_outcome(study, self.name)
 
 
 METHODS = {

@@ -13,7 +13,8 @@ import numpy as np
 from ..arrays import Array
 from ..inference import Outcome
 from .edge import edge
-from .multiscale import multiscale
+from .mem import mem_candidate
+from .multiscale import points_instead_of
 from .risk import Assessment
 from .study import Candidate, Study
 from .wavelet import wavelet
@@ -57,14 +58,14 @@ def auto(study: Study) -> Outcome:
 def _candidates(study: Study) -> dict[str, Candidate]:
     candidates = {}
     if study.bound.positive and study.patches.glance.skewness > _SOURCES:
-        candidates["multiscale"] = multiscale(study)
+        candidates["mem"] = mem_candidate(study)
         # Any share of another prior would spread the points again, and risk cannot see that.
-        if candidates["multiscale"].character == "points":
-            return candidates
+        if points := points_instead_of(candidates["mem"], study):
+            return {"multiscale": points}
     candidates["edge"] = edge(study)
     # Wavelets know nothing of edges, or of a floor. If the PSF is a little wrong they would win by
     # ringing below it.
-    is_floored = study.options.positive or study.bound.is_near or "multiscale" in candidates
+    is_floored = study.options.positive or study.bound.is_near or "mem" in candidates
     if candidates["edge"].character == "soft" and not is_floored:
         candidates["wavelet"] = wavelet(study)
     return candidates
@@ -75,6 +76,10 @@ def blend(members: Sequence[Assessment]) -> Array:
     steps = np.array(list(product(range(_STEPS + 1), repeat=len(members))))
     weights = steps[steps.sum(axis=1) == _STEPS] / _STEPS
     distances = np.array([[a.distance(b) for a in members] for b in members])
-    risks = weights @ [one.risk for one in members] - np.vecdot(weights @ distances, weights) / 2
+    best = min(members, key=lambda one: one.risk)
+    # A lead that is within its own error says little, and then an even blend is safest.
+    leads = np.array([(one.risk - best.risk, one.doubt(best)) for one in members]).T
+    excess = leads[0] ** 3 / np.maximum(leads[0] ** 2 + leads[1] ** 2, 1e-300)
+    risks = weights @ excess - np.vecdot(weights @ distances, weights) / 2
     price = _WORTH * min(one.noise for one in members)
     return weights[np.argmin(risks + price * np.count_nonzero(weights, axis=1))]

@@ -9,7 +9,7 @@ from math import exp, log
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, dot, map_on_cores
 from ..inference import AlphaPath, DerivativeFit, Outcome
 from ..inference.outcome import Choices
 from ..inference.search import parabola
@@ -31,10 +31,13 @@ class _Style:
     passes: int
     floor: float
     power: float
+    #: Deviations of the risk by which it must beat the natural style.
+    burden: float = 0.0
 
 
-_CRISP = _Style("crisp", 0, 0.15, 0.8)
+_CRISP = _Style("crisp", 0, 0.15, 0.8, burden=2.0)
 _NATURAL = _Style("natural", 1, 0.15, 0.85)
+_QUIET = _Style("natural on a quiet ground", 1, 0.015, 0.85, burden=0.5)
 _SOFT = _Style("soft", 3, 0.5, 0.65)
 _STRIDE = log(2)
 _MOST_STRIDES = 10
@@ -70,8 +73,11 @@ def edge(study: Study) -> Candidate:
         else:
             data, twin = (state.branched(typical=exp(place)) for state in near.states)
             states = data, twin
-        for state in states:
-            _learn(state, glance, style, _WARM if near else _COLD, is_cold=near is None)
+
+        def learn(index: int) -> None:
+            _learn(states[index], glance, style, _WARM if near else _COLD, is_cold=near is None)
+
+        list(map_on_cores(learn, 2, states[0].x.size))
         assessment = study.risk.of_twins(*(state.signal for state in states))
         trials.append(_Trial(style, place, states, assessment))
         return trials[-1]
@@ -81,7 +87,7 @@ def edge(study: Study) -> Candidate:
         for stride in (-_STRIDE, _STRIDE) if isinstance(options.alpha, str) else ():
             for _ in range(_MOST_STRIDES):
                 trial = attempt(best.style, best.place + stride, best)
-                if trial.assessment.risk >= best.assessment.risk:
+                if not trial.assessment.beats(best.assessment, 0.5):
                     break
                 best = trial
             if best is not origin:
@@ -91,11 +97,12 @@ def edge(study: Study) -> Candidate:
     # Fitted to photographs; it only says where the search begins.
     guess = 0.04 * (unit * glance.typical_weight**0.5) ** 0.4
     best = descend(attempt(_NATURAL, log(guess if isinstance(options.alpha, str) else options.alpha), None))  # fmt: skip
-    for style in (_SOFT, _CRISP):
+    for style in (_SOFT, _QUIET, _CRISP):
         trial = attempt(style, best.place, best)
-        if trial.assessment.risk < best.assessment.risk:
+        if trial.assessment.beats(best.assessment, style.burden):
             best = descend(trial)
-            break
+            if style is _SOFT:
+                break
     tried = sorted((t for t in trials if t.style is best.style), key=lambda t: -t.place)
     around = [t.assessment.risk for t in tried if abs(t.place - best.place) < 1.5 * _STRIDE]
     alpha = exp(best.place - _STRIDE * (parabola(*around)[0] if len(around) == 3 else 0))

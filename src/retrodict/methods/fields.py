@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, half_spectrum_frequencies, irfft, mode_mean, rfft
+from ..arrays import Array, filtered, half_spectrum_frequencies, mode_mean
 from ..inference import Fit, Outcome, infer
 from ..inference.outcome import Choices
 from ..likelihoods import Likelihood
@@ -73,9 +73,8 @@ class Fields:
 
     def smooth(self, values: Array, width: float) -> Array:
         """Positive values under a Gaussian, whose `width` is in units of the PSF's."""
-        modes = rfft(values, self.glance.ndim)
-        modes *= gaussian_transfer(self._frequencies, width * self.glance.psf_widths)
-        return irfft(modes, self.glance.blur.grid).clip(0)
+        transfer = gaussian_transfer(self._frequencies, width * self.glance.psf_widths)
+        return filtered(values, transfer).clip(0)
 
     def fit(
         self,
@@ -88,7 +87,9 @@ class Fields:
         gains = [q if np.ptp(q) else np.asarray(q.flat[0]) for q in quanta]
         basis = Bank(self._identity, self.filters, gains, keeps_sign=self._prior.is_positive)
         prior = self._prior(model / quanta, basis, self.offset)
-        problem = Problem(self.glance.response, likelihood, prior, "auto", _ROUND_EFFORT)
+        problem = Problem(
+            self.glance.response, likelihood, prior, self.glance.solver, _ROUND_EFFORT
+        )
         start = None
         if last is not None:
             hidden = last.hidden / quanta

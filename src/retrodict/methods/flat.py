@@ -5,11 +5,13 @@ import numpy as np
 from ..inference import Fit, Outcome
 from ..priors import Entropy, GaussianPrior, Prior
 from ..solvers import Problem, at_model
-from .glance import Glance
+from .study import Study
 
 
-def flat_outcome(glance: Glance, method: str, seed: int, *, positive: bool) -> Outcome:
+def flat_outcome(study: Study, method: str, *, signed: bool = False) -> Outcome:
     """A flat signal, whose errors are those of the strongest white field that could have hidden."""
+    glance, seed = study.whole, study.options.seed
+    positive = not signed and study.bound.positive and study.bound.offsets[0] >= 0
     weight = float(glance.weight.mean())
     error = float(glance.weight.sum()) ** -0.5
     # Its evidence against no field is about the sum of lambda² / 4: make that a few nats.

@@ -40,6 +40,9 @@ class FluxBalance:
         # Beyond this the sky is empty, and only sources are left to pay.
         self._most = 2 * glance.floor.error
 
+    def is_met(self, prediction: Array) -> bool:
+        return self._excess(prediction) <= self._excess.allowed
+
     def raised(self, fall: float, prediction: Array) -> float:
         """The next charge, as the `fall` that it would cause in a flat and unbounded signal."""
         return float(

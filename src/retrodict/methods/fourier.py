@@ -12,23 +12,19 @@ from ..operators import Convolution, FourierBasis
 from ..priors import GaussianPrior, Prior, SignedEntropy
 from ..solvers import Problem
 from .flat import flat_outcome
-from .glance import Glance
-from .options import Options
-from .patches import representative
 from .spectrum import learn_spectrum, radial_frequency
 from .study import Study
 
 
 def wiener(study: Study) -> Outcome:
     """The linear filter, exact with masks and open edges."""
-    glance = study.whole
-    if isinstance(glance.likelihood, PoissonNoise):
-        glance = glance.with_gaussian_noise()
+    if isinstance(study.whole.likelihood, PoissonNoise):
+        study = study.with_gaussian_noise()
 
     def prior(root: Convolution, peak: float) -> Prior:
-        return GaussianPrior(peak, root, glance.level)
+        return GaussianPrior(peak, root, study.whole.level)
 
-    return _fit(glance, study.options, "wiener", prior, 1.0)
+    return _fit(study, "wiener", prior, 1.0)
 
 
 def fastmem(study: Study) -> Outcome:
@@ -42,26 +38,23 @@ def fastmem(study: Study) -> Outcome:
         return SignedEntropy(1.0, scaled @ FourierBasis(root.input_shape), study.whole.level)
 
     # For small amplitudes the variance is 2 m / alpha, so this alpha agrees with the spectrum.
-    return _fit(study.whole, study.options, "fastmem", prior, 2.0)
+    return _fit(study, "fastmem", prior, 2.0)
 
 
 def _fit(
-    glance: Glance,
-    options: Options,
+    study: Study,
     method: str,
     prior_for: Callable[[Convolution, float], Prior],
     natural_alpha: float,
 ) -> Outcome:
     """`prior_for` takes the root of the spectrum over its peak, as a filter, and that peak."""
+    glance, options = study.whole, study.options
     blur, spectrum = glance.blur, options.spectrum
     if spectrum is None:
-        sample = representative(glance).glance
-        if isinstance(options.alpha, str) and not (
-            sample.shows_structure or glance.shows_structure
-        ):
-            return flat_outcome(glance, method, options.seed, positive=False)
+        if isinstance(options.alpha, str) and not study.shows_structure:
+            return flat_outcome(study, method, signed=True)
         options.progress("Learning the spectrum")
-        spectrum = learn_spectrum(sample)
+        spectrum = learn_spectrum(study.patches.glance)
 
     frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
     power = np.broadcast_to(as_real(spectrum(frequency), "spectrum"), frequency.shape)

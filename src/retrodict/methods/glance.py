@@ -11,6 +11,7 @@ from ..arrays import Array, cosine_frequencies, cosine_transform
 from ..inference.detection import MARGIN, source_log_odds
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..operators import Convolution, Operator
+from ..solvers import Solver
 from ..solvers.holes import HoleFiller
 
 
@@ -32,6 +33,7 @@ class Glance:
         #: What fits use.
         self.response: Operator = blur
         self.likelihood = likelihood
+        self.solver: Solver = "iterative"
         image, weight = likelihood.observed(), flat_weight(likelihood)
         self.power = blur.cosine_power
         if blur.has_exposures:
@@ -54,6 +56,10 @@ class Glance:
             loss = -np.log(np.clip(line[first], 1e-3, 1))
             widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))
         return np.array(widths)
+
+    @property
+    def psf_width(self) -> float:
+        return float(np.exp(np.log(self.psf_widths).mean()))
 
     @cached_property
     def typical_weight(self) -> float:

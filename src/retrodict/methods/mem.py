@@ -18,14 +18,14 @@ from .flux import with_flux_kept
 from .glance import Glance, gaussian_transfer
 from .model import BroadModel
 from .options import Options
-from .patches import Patches
-from .risk import RestorationRisk
-from .study import Study
+from .study import Candidate, Study
 
 # Kernel widths to try, in units of the PSF's.
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
 # Iterations that one fit may take during the search. Slower ones are far too loosely regularised.
 _SEARCH_EFFORT = 400
+# Nats a datum from the optimum at which such a fit stops.
+_ROUGH = 4e-4
 # A rival that starts this many indifferences behind, or about the whole error, is not pursued.
 _HOPELESS = 20
 # The share of emptied pixels above which a kernel may be too wide for the edges.
@@ -55,27 +55,35 @@ class _Trial:
 
 
 def mem(study: Study) -> Outcome:
-    whole, options = study.whole, study.options
-    recipes = _starting_recipes(study, options)
-    if options.model is None and not whole.shows_structure:
-        positive = recipes[0].positive and recipes[0].offset >= 0
-        outcome = flat_outcome(whole, "mem", options.seed, positive=positive)
+    options = study.options
+    if options.model is None and not study.shows_structure:
+        outcome = flat_outcome(study, "mem")
         if isinstance(options.alpha, str):
             return outcome
-        if positive:  # the flat level is the data's broad shape
+        if outcome.fit.problem.prior.is_positive:  # the flat level is the data's broad shape
             options = replace(options, model=outcome.fit.problem.prior.model)
-            recipes = _starting_recipes(study, options)
+    return _finish(study, options, _search(study, options))
 
-    patches = study.patches
-    unit = float(np.exp(np.log(whole.psf_widths).mean()))
-    widths = _WIDTHS if options.width is None else (options.width / unit,)
-    best = _search(patches, study.risk, recipes, widths, whole.psf_widths, options)
 
+def mem_candidate(study: Study) -> Candidate:
+    best = _search(study, study.options)
+    solution, problem = best.solution, best.solution.problem
+    tolerance = _ROUGH * problem.likelihood.count / 4
+    twins = [
+        solve(problem.with_likelihood(data), solution.alpha, solution, tolerance).hidden
+        for data in (problem.likelihood, study.risk.twin)
+    ]
+    assessment = study.risk.of_twins(*map(problem.signal, twins))
+    finding = "The light comes in sources."
+    return Candidate(assessment, "diffuse", finding, lambda: _finish(study, study.options, best))
+
+
+def _finish(study: Study, options: Options, best: _Trial) -> Outcome:
     options.progress("Solving")
-    recipe = best.recipe
+    whole, recipe = study.whole, best.recipe
     alpha = best.alpha if isinstance(options.alpha, str) else options.alpha
     problems, *_ = _problems(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
-    solution = solve(problems(alpha), alpha, None if patches.places else best.solution)
+    solution = solve(problems(alpha), alpha, None if study.is_sampled else best.solution)
     if recipe.positive and options.model is None and solution.converged:
         solution = with_flux_kept(solution, whole)
     problem = solution.problem
@@ -87,36 +95,26 @@ def mem(study: Study) -> Outcome:
         outcome = Outcome(Fit(solution, options.seed), "mem", "fixed")
     choices: Choices = {
         "prior": problem.prior.name,
-        "width": recipe.width * unit,
+        "width": recipe.width * whole.psf_width,
         "offset": recipe.offset,
-        "patches": len(patches.places),
+        "patches": len(study.patches.places),
     }
     # Where entropy has emptied the field, Laplace's approximation claims to know it exactly.
-    least_variance = 1 / whole.typical_weight
-    return replace(outcome, choices=choices, least_variance=least_variance)
+    return replace(outcome, choices=choices, least_variance=1 / whole.typical_weight)
 
 
-def _starting_recipes(study: Study, options: Options) -> list[_Recipe]:
-    offsets = study.bound.offsets if options.model is None else (0.0,)
-    return [_Recipe(study.bound.positive, offset, 0.0) for offset in offsets]
-
-
-def _search(
-    patches: Patches,
-    risk: RestorationRisk,
-    recipes: list[_Recipe],
-    widths: tuple[float, ...],
-    psf_widths: Array,
-    options: Options,
-) -> _Trial:
+def _search(study: Study, options: Options) -> _Trial:
     """Settle the floor at the narrowest kernel, then widen the kernel while the risk falls."""
+    patches, risk, psf_widths = study.patches, study.risk, study.whole.psf_widths
+    widths = _WIDTHS if options.width is None else (options.width / study.whole.psf_width,)
+    offsets = study.bound.offsets if options.model is None else (0.0,)
     model = None if options.model is None else patches.pick(options.model)
 
     def attempt(recipe: _Recipe, near: _Trial | None) -> _Trial:
         options.progress("Choosing the kernel and alpha")
         problems, bottom, top = _problems(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
         problem = problems(exp(top))
-        slack = 4e-4 * problem.likelihood.count / default_tolerance(problem)
+        slack = _ROUGH * problem.likelihood.count / default_tolerance(problem)
         walk = Walk(problems, risk, options.seed, slack=slack)
         if not isinstance(options.alpha, str):
             stop = walk.at(log(options.alpha))
@@ -136,8 +134,8 @@ def _search(
         return _Trial(recipe, exp(place), least, stop.indifference, walk.path(), stop.solution)
 
     best = None
-    for recipe in recipes:
-        trial = attempt(replace(recipe, width=widths[0]), best)
+    for offset in offsets:
+        trial = attempt(_Recipe(study.bound.positive, offset, widths[0]), best)
         best = trial if best is None or trial.risk < best.risk else best
     assert best is not None
     lowest = best.risk
@@ -165,7 +163,7 @@ def _problems(
     prior = (Entropy if recipe.positive else SignedEntropy)(
         1 if model is None else model, basis, recipe.offset
     )
-    problem = Problem(glance.response, glance.likelihood, prior, "iterative", effort)
+    problem = Problem(glance.response, glance.likelihood, prior, glance.solver, effort)
     if model is not None:
         return lambda _: problem, -np.inf, stiffest(problem)
     resolution = psf_widths * np.hypot(1, recipe.width)

@@ -11,19 +11,21 @@ import numpy as np
 
 from ..arrays import Array, half_spectrum_frequencies
 from ..inference import Outcome
+from ..inference.detection import MARGIN
 from ..likelihoods import Likelihood
 from ..priors import Entropy
 from .fields import Fields, Fitted, outcome_of
 from .flux import FluxBalance
 from .glance import Glance, gaussian_transfer
+from .model import BroadModel
 from .points import PointField
 from .risk import Assessment
 from .study import Candidate, Study
 
 # In units of the PSF's width.
-_DIFFUSE_WIDTHS = (0.2, 0.7, 2.2)
+_DIFFUSE_WIDTHS = (0.2, 0.7, 2.2), (0.5, 1.2, 3.0)
 _WIDTHS_WITH_POINTS = (0.0, 0.5, 1.2, 3.0)
-_DIFFUSE_ROUNDS, _POINT_ROUNDS = 6, 8
+_DIFFUSE_ROUNDS, _POINT_ROUNDS, _FLUX_ROUNDS = 5, 8, 6
 # Points are judged after so many rounds, of which the twin repeats the last few.
 _TRIAL_ROUNDS, _TWIN_ROUNDS = 4, 2
 # Nats a good measurement by which points must win. A wrong yes does more harm than a wrong no.
@@ -45,14 +47,13 @@ class _Round:
 class _Scales:
     """The rounds of one kind of prior, on one set of data."""
 
-    def __init__(self, glance: Glance, offset: float, *, has_points: bool) -> None:
-        self.glance, self.has_points = glance, has_points
-        self.widths = _WIDTHS_WITH_POINTS if has_points else _DIFFUSE_WIDTHS
+    def __init__(self, glance: Glance, offset: float, widths: tuple[float, ...]) -> None:
+        self.glance, self.widths, self.has_points = glance, widths, widths[0] == 0
         frequencies = half_spectrum_frequencies(glance.blur.grid)
         filters = [gaussian_transfer(frequencies, w * glance.psf_widths) for w in self.widths]
         self.fields = Fields(glance, np.array(filters), Entropy, offset)
         self.points = PointField(self.fields)
-        self._balance = FluxBalance(glance, offset)
+        self.balance = FluxBalance(glance, offset)
 
     def learned(self, last: _Round | None) -> _Round:
         """The next round, at the alphas that the last one's evidence asks for."""
@@ -70,8 +71,8 @@ class _Scales:
             model = self._first_model()
         else:
             model = self._local_light(last.fitted.hidden)
-            if self._balance.is_needed:
-                fall = self._balance.raised(last.fall, last.fitted.solution.prediction)
+            if self.balance.is_needed:
+                fall = self.balance.raised(last.fall, last.fitted.solution.prediction)
                 model *= np.exp(-np.minimum(fall * self.glance.typical_weight * quanta, 30))
         if self.has_points:
             quanta, fitted = quanta * np.ones(fields.shape), last and last.fitted
@@ -87,8 +88,8 @@ class _Scales:
             light = np.median(glance.image[glance.weight > 0]) - floor
             model = np.full(self.fields.shape, max(light, least) / (len(self.widths) - 1))
         else:
-            light = glance.blur.extend(glance.smoothed(glance.psf_widths)[0] - floor).clip(least)
-            model = self._local_light(np.broadcast_to(light / len(self.widths), self.fields.shape))
+            broad = BroadModel(glance, floor, glance.psf_widths, positive=True)
+            model = np.array([broad.at(1 / q) for q in self.fields.errors.flat]) / len(self.widths)
         model[-1] += floor - offset
         return model
 
@@ -115,31 +116,39 @@ class _Trial:
 
 
 def multiscale(study: Study) -> Candidate:
-    best = _diffuse(study)
-    character, finding = "diffuse", "The light comes in sources."
-    if study.patches.glance.skewness > _POINTED and (rival := _with_points(study)):
-        # Risk cannot see whether a source is a point, so the evidence must say so too.
-        odds = rival.assessment.log_evidence - best.assessment.log_evidence
-        if odds > _MARGIN * best.assessment.good and rival.assessment.risk < best.assessment.risk:
-            best, character = rival, "points"
-            finding = (
-                f"The evidence favours separate points on a smooth ground, by {odds:.0f} nats."
-            )
-    return Candidate(best.assessment, character, finding, lambda: _finish(study, best))
+    # Between fields that the risk can hardly tell apart, the wider invent less.
+    fine, wide = (_diffuse(study, widths) for widths in _DIFFUSE_WIDTHS)
+    best = fine if fine.assessment.beats(wide.assessment, 0.5) else wide
+    diffuse = Candidate(best.assessment, "diffuse", "", lambda: _finish(study, best))
+    return points_instead_of(diffuse, study) or diffuse
 
 
-def _diffuse(study: Study) -> _Trial:
+def points_instead_of(rival: Candidate, study: Study) -> Candidate | None:
+    """Separate points on smooth fields, if the data prefer them to a diffuse `rival`."""
+    if study.patches.glance.skewness < _POINTED or not (
+        trial := _with_points(study, rival.assessment)
+    ):
+        return None
+    # Risk cannot see whether a source is a point, so the evidence must say so too.
+    odds = trial.assessment.log_evidence - rival.assessment.log_evidence
+    if odds < _MARGIN * rival.assessment.good + MARGIN or rival.assessment.beats(trial.assessment):
+        return None
+    finding = f"The evidence favours separate points on a smooth ground, by {odds:.0f} nats."
+    return Candidate(trial.assessment, "points", finding, lambda: _finish(study, trial))
+
+
+def _diffuse(study: Study, widths: tuple[float, ...]) -> _Trial:
     """Laplace's evidence fails for a sparse field, and would go on to turn it into speckle. So the
-    rounds end when the risk stops falling."""
+    rounds end when the risk rises."""
     study.options.progress("Trying several scales")
-    scales = _Scales(study.patches.glance, study.bound.offsets[0], has_points=False)
+    scales = _Scales(study.patches.glance, study.bound.offsets[0], widths)
     rounds: list[_Round] = []
     best, twin = None, None
     while len(rounds) < _DIFFUSE_ROUNDS:
         rounds = [*rounds, scales.learned(rounds[-1] if rounds else None)]
         twin = scales.round(study.risk.twin, rounds[-1].fitted.typical_quanta, twin)
         assessment = study.risk.of_twins(rounds[-1].fitted.signal, twin.fitted.signal)
-        if best is None or assessment.risk < best.assessment.risk - assessment.indifference:
+        if best is None or assessment.risk < best.assessment.risk:
             best = _Trial(scales, rounds, assessment)
         elif len(rounds) > 2:
             break
@@ -147,13 +156,18 @@ def _diffuse(study: Study) -> _Trial:
     return best
 
 
-def _with_points(study: Study) -> _Trial | None:
+def _with_points(study: Study, rival: Assessment) -> _Trial | None:
     study.options.progress("Trying points")
-    scales = _Scales(study.patches.glance, study.bound.offsets[0], has_points=True)
+    scales = _Scales(study.patches.glance, study.bound.offsets[0], _WIDTHS_WITH_POINTS)
     rounds = [scales.learned(None)]
     while len(rounds) < _TRIAL_ROUNDS:
         rounds.append(scales.learned(rounds[-1]))
-        if scales.points.crowding(rounds[-1].fitted) > _CROWDED:
+        fitted = rounds[-1].fitted
+        # Even with no freedom at all, points could make up only twice the rival's G.
+        is_hopeless = (
+            study.risk.chi2(fitted.solution.prediction) > rival.chi2 + 2.5 * rival.good + 20
+        )
+        if is_hopeless or scales.points.crowding(fitted) > _CROWDED:
             return None
     twin = rounds[-_TWIN_ROUNDS - 1]
     for one in rounds[-_TWIN_ROUNDS:]:
@@ -169,13 +183,19 @@ def _finish(study: Study, trial: _Trial) -> Outcome:
         rounds.append(scales.learned(rounds[-1]))
     last = rounds[-1]
     if study.is_sampled:
-        scales = _Scales(whole, scales.fields.offset, has_points=scales.has_points)
+        scales = _Scales(whole, scales.fields.offset, scales.widths)
         first, *later = (scales.fields.column(one.fitted.typical_quanta) for one in rounds)
         last = scales.round(whole.likelihood, first, None)
         for quanta in later:
             last = scales.round(whole.likelihood, quanta, last)
-    unit = float(np.exp(np.log(whole.psf_widths).mean()))
-    choices = {"scales": tuple(w * unit for w in scales.widths), "points": scales.has_points}
+    for _ in range(_FLUX_ROUNDS):
+        if scales.balance.is_met(last.fitted.solution.prediction):
+            break
+        last = scales.round(whole.likelihood, last.fitted.typical_quanta, last)
+    choices = {
+        "scales": tuple(w * whole.psf_width for w in scales.widths),
+        "points": scales.has_points,
+    }
     least = np.zeros(scales.fields.shape)
     if scales.has_points:
         least[0] = scales.points.least_variance(last.fitted)

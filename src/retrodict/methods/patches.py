@@ -12,6 +12,7 @@ from ..operators import Convolution
 from .glance import Glance
 
 _BUDGET = 100_000  # pixels
+_LONGEST = {1: 65_536, 2: 512, 3: 64}
 _SIDE = {1: 16_384, 2: 128, 3: 40}
 
 
@@ -34,8 +35,8 @@ def representative(whole: Glance) -> Patches:
     """Patches drawn with a preference for busy places, and weighted to undo it."""
     field = whole.blur.field
     reach = np.maximum(_SIDE[whole.ndim], 12 * whole.psf_widths).astype(int)
-    side = tuple(np.minimum(reach, field).tolist())
-    count = max(2, _BUDGET // prod(side))
+    side = tuple(np.minimum(reach.clip(None, _LONGEST[whole.ndim]), field).tolist())
+    count = max(_BUDGET // prod(side), 2 if prod(side) < _BUDGET else 1)
     if prod(field) <= 1.5 * count * prod(side) or whole.response is not whole.blur:
         return Patches(whole, np.ones(()))
 

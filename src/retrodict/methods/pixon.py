@@ -29,15 +29,16 @@ KERNELS: dict[str, Callable[[Array], Array]] = {
 }
 _RATIO = 1.6
 _MOST_RADII = 8
-_ROUNDS = 5
+_ROUNDS = 3
+# While the widths still change, a fit may be this many nats a datum from its optimum.
 _ROUGH = 1 / 1000
 _ROUND_EFFORT = 150
-# A wider kernel may raise the local chi² by this, and by twice the freedom that it gives up.
-_ALLOWANCE = 2.0
-_FREE = 2.0
-_START = 1.0
-_SMOOTH = 0.5
-_STIFF = 1.0
+# A wider kernel may raise the local chi² by this, and by twice the freedom that it can give up.
+_ALLOWANCE = 4.0
+# The map of widths is smoothed over this many of the PSF's.
+_SMOOTH = 0.8
+# The first alpha and the least, against the one at which noise moves an element by its own size.
+_FIRST, _LOOSEST = 0.6, 0.4
 
 
 class _Pixons:
@@ -64,22 +65,34 @@ class _Pixons:
     def on_ladder(self, values: Array, rungs: Array) -> Array:
         return np.exp(np.interp(rungs, np.arange(len(values)), np.log(values)))
 
-    def widest(self, solution: Solution, good: float) -> Array:
-        """For each pixel, the last rung before the one at which the data round it object."""
-        glance, problem = self.glance, solution.problem
-        before = self._squares(solution.prediction)
-        rungs, is_open = np.zeros(glance.blur.field), np.ones(glance.blur.field, bool)
-        last = np.zeros(glance.blur.field)
-        for radius, transfer in zip(self.radii[1:], self._filters[1:], strict=True):
-            signal = self._identity.with_transfer(transfer).apply(solution.hidden) + problem.offset
+    def widened(self, rungs: Array, solution: Solution, narrowest: Fit) -> Array:
+        """Each pixel climbs until the data round it fit too much worse than the narrowest did."""
+        glance, offset = self.glance, solution.problem.offset
+        before = self._squares(narrowest.solution.prediction)
+        density = narrowest.good.value / before.size
+
+        def objection(prediction: Array, radius: float) -> Array:
             widths = np.hypot(glance.psf_widths, radius / 2.5)
             area = float(np.prod(np.minimum(np.sqrt(2 * np.pi) * widths, glance.blur.field)))
-            rise = glance.smooth(self._squares(glance.response.apply(signal)) - before, widths)
-            objection = area * rise / (_ALLOWANCE + _FREE * area * good / rungs.size)
+            rise = area * glance.smooth(self._squares(prediction) - before, widths)
+            return rise / (_ALLOWANCE + 2 * area * density)
+
+        rungs = rungs[glance.blur.inside].copy()
+        last = objection(solution.prediction, self.radii[0])
+        # Where the last step proved too long, part of it is taken back.
+        is_open = last < 1
+        rungs -= 0.5 * (last > 1.5)
+        for rung in range(1, len(self.radii)):
+            signal = (
+                self._identity.with_transfer(self._filters[rung]).apply(solution.hidden) + offset
+            )
+            now = objection(glance.response.apply(signal), self.radii[rung])
             # Between two rungs the objection is taken to grow linearly.
-            rungs += is_open * ((1 - last) / np.maximum(objection - last, 1e-9)).clip(0, 1)
-            is_open &= objection < 1
-            last = objection
+            share = ((1 - last) / np.maximum(now - last, 1e-9)).clip(0, 1)
+            climbs = is_open & (rungs < rung)
+            rungs += climbs * share * (rung - rungs)
+            is_open &= ~climbs | (now < 1)
+            last = np.where(climbs, now, last)
         # A step in width would show as a seam.
         smooth = glance.smooth(rungs, _SMOOTH * glance.psf_widths).clip(0, len(self.radii) - 1)
         return glance.blur.extend(smooth)
@@ -95,30 +108,28 @@ def pixon(study: Study) -> Outcome:
     shape, offset = options.kernel or "paraboloid", study.bound.offsets[0]
     if not study.bound.positive:
         offset = 2 * glance.floor.level - glance.level
-    start = max(_START if options.width is None else options.width, 1.0)
+    start = max(options.width or 0, 1.0)
     pixons = _Pixons(glance, shape, start)
     broad = BroadModel(glance, offset, glance.psf_widths, positive=True)
 
     def fitted(rungs: Array, alpha: float, last: Solution | None, *, rough: bool) -> Solution:
         prior = Entropy(broad.at(alpha), pixons.basis(rungs), offset)
         effort = _ROUND_EFFORT if rough else options.max_iterations
-        problem = Problem(glance.response, likelihood, prior, "auto", effort)
+        problem = Problem(glance.response, likelihood, prior, glance.solver, effort)
         return solve(problem, alpha, last, _ROUGH * likelihood.count if rough else None)
 
     rungs = np.zeros(glance.blur.grid)
-    alpha, solution = min(broad.natural, broad.stiffest), None
+    least, alpha = (min(share * broad.natural, broad.stiffest) for share in (_LOOSEST, _FIRST))
+    fit = narrowest = Fit(fitted(rungs, alpha, None, rough=True), options.seed)
     for _ in range(_ROUNDS):
         options.progress("Widening the pixons")
-        solution = fitted(rungs, alpha, solution, rough=True)
-        good = Fit(solution, options.seed).good.value
-        balance = (_STIFF * good + 1) / (1 - 2 * alpha * solution.entropy)
-        alpha = float(np.clip(alpha * np.clip(balance, 1 / 3, 3), broad.loosest, broad.stiffest))
-        rungs = pixons.widest(solution, good)
-        if DEBUG:
-            DEBUG(solution, good, rungs)
+        rungs = pixons.widened(rungs, fit.solution, narrowest)
+        fit = Fit(fitted(rungs, alpha, fit.solution, rough=True), options.seed)
+        balance = (fit.good.value + 1) / (1 - 2 * alpha * fit.solution.entropy)
+        alpha = float(np.clip(alpha * np.clip(balance, 1 / 3, 3), least, broad.stiffest))
 
     options.progress("Solving")
-    solution = fitted(rungs, alpha, solution, rough=False)
+    solution = fitted(rungs, alpha, fit.solution, rough=False)
     if solution.converged:
         solution = with_flux_kept(solution, glance)
     outcome = Outcome(Fit(solution, options.seed), "pixon", "classic")
@@ -144,9 +155,6 @@ def pixon(study: Study) -> Outcome:
         widths=pixons.on_ladder(pixons.radii, rungs),
         least_variance=1 / glance.typical_weight,
     )
-
-
-DEBUG = None
 
 
 def log_arrangements(counts: Array, areas: Array) -> float:

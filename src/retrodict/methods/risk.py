@@ -11,7 +11,6 @@ fitting the nudged `twin` for one that learns from the data, so that the learnin
 
 from __future__ import annotations
 
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -21,7 +20,7 @@ import numpy as np
 from ..arrays import Array, cosine_transform, dot
 from ..inference import Fit
 from ..inference.search import Score
-from ..likelihoods import Likelihood, PoissonNoise
+from ..likelihoods import Likelihood
 from ..solvers.system import probes
 from .patches import Patches
 
@@ -54,6 +53,8 @@ class Assessment:
     #: The restored residuals and the signal, each weighted so that its squares add up to a risk.
     residual: Array
     signal: Array
+    #: What the noise is multiplied by, mode by mode, on its way into the risk.
+    sensitivity: Array
 
     @property
     def indifference(self) -> float:
@@ -63,6 +64,14 @@ class Assessment:
     def log_evidence(self) -> float:
         """Akaike's estimate, up to a constant. Laplace's would not charge for a learned model."""
         return -self.chi2 / 2 - self.good
+
+    def doubt(self, other: Assessment) -> float:
+        """The standard error of the difference between two risks, from the noise and the nudge."""
+        difference = self.sensitivity - other.sensitivity
+        return (8 * dot(difference, difference)) ** 0.5 / self.residual.size
+
+    def beats(self, other: Assessment, deviations: float = 1.0) -> bool:
+        return self.risk + deviations * self.doubt(other) < other.risk
 
     def distance(self, other: Assessment) -> float:
         """A blend with weights w and 1 - w has w (1 - w) times this less risk than their mean.
@@ -103,27 +112,26 @@ class RestorationRisk:
 
     @cached_property
     def twin(self) -> Likelihood:
-        twin = copy(self._likelihood)
-        nudge = _NUDGE * self._probe * self._deviation
-        if isinstance(twin, PoissonNoise):
-            twin.data = (twin.data + twin.exposure * nudge).clip(0)
-        else:
-            twin.data = twin.data + nudge
-        return twin
+        return self._likelihood.nudged(_NUDGE * self._probe)
 
     def of_twins(self, signal: Array, twin_signal: Array) -> Assessment:
         """From the signals fitted, in the same way, to the data and to their `twin`."""
         response, ripple = self._glance.response, (twin_signal - signal) / _NUDGE
         prediction, change = response.apply(signal), response.apply(ripple)
-        misses = self._observed - prediction
-        residual, weight = self._restore(misses), self._glance.data_weight
+        residual, weight = self._restore(self._observed - prediction), self._glance.data_weight
         return Assessment(
             *self._risk_and_noise(residual, self._probe, change, ripple),
             good=dot(self._probe * self._deviation * weight, change),
-            chi2=dot(misses * weight, misses),
+            chi2=self.chi2(prediction),
             residual=residual,
+            sensitivity=self._inverse * residual,
             signal=self._emphasis * signal[self._glance.blur.frame],
         )
+
+    def chi2(self, prediction: Array) -> float:
+        """With weights that no fit can change."""
+        misses = self._observed - prediction
+        return dot(misses * self._glance.data_weight, misses)
 
     @cached_property
     def _probe(self) -> Array:

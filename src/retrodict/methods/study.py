@@ -1,6 +1,9 @@
 """What the methods share while they make their choices, and what each of them offers to `auto`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,7 +33,13 @@ class Study:
 
     @property
     def shows_structure(self) -> bool:
-        return self.whole.shows_structure
+        """The patches are the busier part, and usually spare a look at the whole."""
+        return self.patches.glance.shows_structure or self.whole.shows_structure
+
+    def with_gaussian_noise(self) -> Study:
+        other = copy(self)
+        other.__dict__ = {"options": self.options, "whole": self.whole.with_gaussian_noise()}
+        return other
 
     @cached_property
     def risk(self) -> RestorationRisk:

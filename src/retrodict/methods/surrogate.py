@@ -12,7 +12,6 @@ from ..arrays import Array, cosine_transform, irfft, rfft
 from ..inference import infer
 from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import Convolution, Crop, Operator
-from ..operators.convolution import thrifty_margin
 from ..priors import GaussianPrior
 from ..solvers import Problem
 from .glance import Glance, flat_weight
@@ -42,7 +41,7 @@ class Surrogate(Glance):
             raise ValueError("The response passes nothing of the signal to the valid data.")
         psf = np.fft.fftshift(irfft(np.sqrt(power / self._peak) + 0j, shape))
         # The margin only keeps a prior's correlations from joining the signal's opposite ends.
-        blur = Convolution(psf, shape, margin=thrifty_margin(shape))
+        blur = Convolution(psf, shape, margin=[min(n // 8, 16) for n in shape])
 
         sigma = np.divide(1, np.sqrt(weight), np.zeros(weight.shape), where=weight > 0)
         linear = GaussianNoise(likelihood.observed(), sigma, fit_scale=False)
@@ -51,7 +50,7 @@ class Surrogate(Glance):
         image = blur.apply(blur.extend(rough))
         image += noise * np.random.default_rng(seed).standard_normal(shape)
         super().__init__(blur, GaussianNoise(image, noise))
-        self.response = response @ Crop(blur.grid, blur.window)
+        self.response, self.solver = response @ Crop(blur.grid, blur.window), "auto"
         self.likelihood, self._linear, self._data_weight = likelihood, linear, weight
 
     @cached_property

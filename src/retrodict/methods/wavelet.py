@@ -48,9 +48,8 @@ class _Wavelets:
         self.fields = Fields(glance, np.sqrt(powers), SignedEntropy, level)
         self._model = _MODEL * self.fields.column(bands.sizes)
         self.first_quanta = 1 / (2 * self._model)
-        unit = np.exp(np.log(glance.psf_widths).mean())
         self.scales = bands.widths[np.minimum(np.r_[bands.starts[1:], 99], len(bands.widths)) - 1]
-        self._windows = _WINDOW * np.hypot(1, self.scales / unit).clip(None, 4)
+        self._windows = _WINDOW * np.hypot(1, self.scales / glance.psf_width).clip(None, 4)
 
     def round(self, likelihood: Likelihood, quanta: Array, last: Fitted | None) -> Fitted:
         model = np.broadcast_to(self._model, self.fields.shape)

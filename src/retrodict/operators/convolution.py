@@ -232,7 +232,8 @@ def thrifty_margin(psf_shape: Shape) -> list[int]:
     A very wide PSF gets half its reach. Light from the frame still cannot wrap round into it: the
     two sides merely share the far outside, which they see through faint wings.
     """
-    return [max(min(k // 2 + 4, 16), -(-k // 4)) for k in psf_shape]
+    spare, usual = (4, 16) if len(psf_shape) < 3 else (0, 8)  # a volume's margin costs far more
+    return [max(min(k // 2 + spare, usual), -(-k // 4)) for k in psf_shape]
 
 
 def _wrap(kernel: Array, grid: Shape) -> Array:

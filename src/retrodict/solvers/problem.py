@@ -154,11 +154,16 @@ class Problem:
             weight = np.arange(likelihood.data.size).reshape(likelihood.data.shape)
         if self.forward.normal_diagonal(weight) is not None:
             return "modes"
-        short, long = sorted(map(prod, (self.forward.input_shape, self.forward.output_shape)))
-        budget = _STORED_BUDGET if self.forward.is_stored else _DENSE_BUDGET
-        if not isinstance(likelihood, GaussianNoise):
-            budget /= 10  # the compression is redone at every step
-        return "dense" if short**2 * long <= budget and short * long <= 5e7 else "iterative"
+        # For counts the compression is redone at every step.
+        repeats = 1 if isinstance(likelihood, GaussianNoise) else 10
+        return "dense" if is_small(self.forward, repeats) else "iterative"
+
+
+def is_small(operator: Operator, repeats: int = 1) -> bool:
+    """Whether it is worth factorising so many times."""
+    short, long = sorted(map(prod, (operator.input_shape, operator.output_shape)))
+    budget = _STORED_BUDGET if operator.is_stored else _DENSE_BUDGET
+    return repeats * short**2 * long <= budget and short * long <= 5e7
 
 
 def _fitted_to(response: Operator, data_shape: Shape, prior: Prior) -> Operator:

@@ -7,17 +7,14 @@ element by element; one linear solve, by FFT for a convolution, then reconciles 
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from copy import copy
-from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, dot, irfft, rfft
+from ..arrays import Array, dot
 from ..likelihoods import Likelihood
-from ..operators import Convolution, Differences, Operator
-from .krylov import conjugate_gradients
-from .proximal import proximal
+from ..operators import Differences, Operator
+from .reconcilers import reconciler_for
 
 _RELAXATION = 1.8
 # The three couplings, against the typical curvature of the prior and of the likelihood.
@@ -63,8 +60,10 @@ class Splitting:
         self._base = response.apply(np.full(start.shape, self.level))
         self._slopes, self._signal = self.differences.apply(self.x), self.x.copy()
         self._centre: Array | None = None
+        rest = self.differences.power().sum(axis=0) + _FLOOR_COUPLING
+        self._data = reconciler_for(response, weight, power, rest)
+        self._prediction = self._data.predict(self.x)
         self._couple(typical)
-        self._prediction = self._data.first(self.x)
 
     @property
     def signal(self) -> Array:
@@ -95,11 +94,9 @@ class Splitting:
         peak = float(self.power.max()) * self.unit**2
         self._shift_for_fall = peak / self.unit / (self._rho * _FLOOR_COUPLING)
         share = min(_MOST_DATA_COUPLING, 0.7 * (typical / peak) ** 0.5)
-        rest = self.differences.power().sum(axis=0) + _FLOOR_COUPLING
-        kind = _BlurredData if isinstance(self.response, Convolution) else _AnyData
-        self._data = kind(self, share * self.unit**2 / self._rho, rest)
-        coupling = self._data.coupling * self._rho
-        self._proximal = proximal(self.likelihood, self._base, self.unit, coupling)
+        self._share = share * self.unit**2 / self._rho
+        coupling = share * self.unit**2 * self._data.weight
+        self._proximal = self.likelihood.proximal(self._base, self.unit, coupling)
 
     def _step(self, *, is_measured: bool) -> None:
         # Each copy t is moved to z by its own term, and reflected to 2z - t.
@@ -120,10 +117,10 @@ class Splitting:
             t += z
         pull = self.differences.adjoint(self._slopes)
         pull += _FLOOR_COUPLING * self._signal
-        self.x, prediction = self._data.reconcile(pull, self._prediction, self.x)
+        self.x, prediction = self._data.solve(self._share, pull, self._prediction, self.x)
 
         found = self.differences.apply(self.x), self.x.copy(), prediction
-        couplings, self.movement = (1.0, _FLOOR_COUPLING, self._data.coupling), 0.0
+        couplings, self.movement = (1.0, _FLOOR_COUPLING, self._share * self._data.weight), 0.0
         for t, z, new, coupling in zip(copies, moved, found, couplings, strict=True):
             new -= z
             if is_measured:
@@ -132,67 +129,3 @@ class Splitting:
             np.subtract(z, t, out=t)
             t += z
             t += new
-
-
-class _Data(ABC):
-    """The prediction's copy, and the linear solve. Couplings are in units of the derivatives'."""
-
-    coupling: Any
-    #: Where the data lie in the copy.
-    inside: Any = ...
-
-    @abstractmethod
-    def first(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def reconcile(self, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
-        """The signal that is nearest to all three copies, and its prediction."""
-
-
-class _BlurredData(_Data):
-    """The copy covers the margin too, so that the linear solve is diagonal in modes."""
-
-    def __init__(self, owner: Splitting, share: float, rest: Array) -> None:
-        assert isinstance(owner.response, Convolution)
-        self._blur, self.inside = owner.response.without_margin(), owner.response.inside
-        power = self._blur.total_power
-        self.coupling = share * float(owner.power.max() / power.max())
-        self._inverse = (1 / (self.coupling * power + rest)).astype(np.float32)
-
-    def first(self, x: Array) -> Array:
-        return self._blur.apply(x)
-
-    def reconcile(self, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
-        modes = self._blur.to_modes(target)
-        modes *= self.coupling
-        modes += rfft(pull, self._blur.ndim)
-        modes *= self._inverse
-        return irfft(modes.copy(), self._blur.grid), self._blur.from_modes(modes)
-
-
-class _AnyData(_Data):
-    def __init__(self, owner: Splitting, share: float, rest: Array) -> None:
-        self._response, self._differences = owner.response, owner.differences
-        weight = owner.weight
-        self.coupling = share * np.where(weight > 0, weight, 1e-6 * weight.max())
-        self._inverse = 1 / (share * owner.power + rest)
-
-    def first(self, x: Array) -> Array:
-        return np.array(self._response.apply(x), float)
-
-    def reconcile(self, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
-        response, differences, grid = self._response, self._differences, self._differences.grid
-
-        def multiply(v: Array) -> Array:
-            smooth = differences.adjoint(differences.apply(v)) + _FLOOR_COUPLING * v
-            return smooth + response.adjoint(self.coupling * response.apply(v))
-
-        def precondition(v: Array) -> Array:
-            return irfft(rfft(v, len(grid)) * self._inverse, grid)
-
-        left = pull + response.adjoint(self.coupling * target) - multiply(x.astype(float))
-        step, _ = conjugate_gradients(
-            multiply, precondition, left, 1e-3 * dot(left, left), 50, smooth=False
-        )
-        x = (x + step).astype(np.float32)
-        return x, self.first(x)
