@@ -66,6 +66,35 @@ def fermi_figures(folder):
     }
 
 
+def fermi_split(folder, seed=0):
+    """Fit a random half of the counts, and predict the other: the log likelihood, less that of the
+    best Gaussian smoothing of the first half's excess over the background or of the counts."""
+    names = "counts", "psf", "background", "exposure"
+    counts, psf, background, exposure = (fits.getdata(folder / f"{n}.fits.gz") for n in names)
+    seen = np.random.default_rng(seed).binomial(counts.astype(int), 0.5).astype(float)
+    held, background, exposure = counts - seen, background / 2.0, exposure / 2.0
+
+    def score(rate):
+        rate = np.maximum(rate, 1e-3 * background)
+        return float(np.sum(held * np.log(rate) - rate))
+
+    smoothings = [
+        rate
+        for width in np.geomspace(0.7, 30, 25)
+        for smooth in [lambda image, width=width: ndimage.gaussian_filter(image, width)]
+        for rate in (
+            smooth(seen),
+            background + smooth(seen - background),
+            background * smooth(seen) / smooth(background),
+        )
+    ]
+    post = rd.deconvolve(seen, psf, background=background, exposure=exposure)
+    blurred = signal.fftconvolve(np.pad(post.estimate, len(psf) // 2, "edge"), psf, "valid")
+    return score(exposure * blurred / psf.sum() + background) - max(map(score, smoothings))
+
+
 if __name__ == "__main__":
     print(ring_figures(Path(sys.argv[1]) / "hst_slacs0946"))
     print(fermi_figures(Path(sys.argv[1]) / "fermi_gc"))
+    gains = [fermi_split(Path(sys.argv[1]) / "fermi_gc", seed) for seed in range(3)]
+    print("Held-out log likelihood over the best smoothing:", np.round(gains, 1))

@@ -14,6 +14,7 @@ _T = TypeVar("_T")
 
 # Below this many elements, waking a second thread costs more than it saves.
 _THREADED_SIZE = 150_000
+_BLOCK = 65_536
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
@@ -66,6 +67,21 @@ def map_on_cores(function: Callable[[int], _T], count: int, size: int) -> Iterat
         return
     with ThreadPoolExecutor(ducc0.misc.thread_pool_size()) as pool:
         yield from pool.map(function, range(count))
+
+
+def in_blocks(function: Callable[..., _T], *arrays: Array) -> list[_T]:
+    """`function` of matching flat pieces that fit the cache, on all cores. Numbers pass whole.
+
+    The last array has the full shape. Those that `function` writes to must be contiguous.
+    """
+    shape = arrays[-1].shape
+    flat = [a if a.shape == shape or not a.ndim else np.broadcast_to(a, shape) for a in arrays]
+    flat = [a.reshape(-1) if a.ndim else a for a in flat]
+
+    def piece(index: int) -> _T:
+        return function(*(a[index * _BLOCK :][:_BLOCK] if a.ndim else a for a in flat))
+
+    return list(map_on_cores(piece, -(-arrays[-1].size // _BLOCK), _BLOCK))
 
 
 def fast_length(length: int) -> int:

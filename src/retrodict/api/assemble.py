@@ -39,7 +39,7 @@ def assemble(
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.choices)
     leading = next((outcome for outcome in outcomes if outcome.detected), outcomes[0])
     return Posterior(
-        estimate=source.shown([outcome.signal for outcome in outcomes]).copy(),
+        estimate=np.ascontiguousarray(source.shown([outcome.signal for outcome in outcomes])),
         data=np.where(missing, np.nan, data),
         residuals=np.where(missing | outliers, np.nan, residuals),
         outliers=outliers,

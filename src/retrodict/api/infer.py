@@ -104,7 +104,7 @@ def _by_method(
     plain = Problem(response, likelihood, GaussianPrior(), "iterative")
     if plain.is_complex:
         raise ValueError("A method needs a real signal: give a SignedEntropy prior instead.")
-    real, scale, notes = plain.likelihood, 1.0, ()
+    real, scale, notes = plain.likelihood, 1.0, tuple[str, ...]()
     if isinstance(real, GaussianNoise):
         if real.fit_scale is not False:
             white = inference.infer(Problem(plain.forward, real, GaussianPrior()), "risk")

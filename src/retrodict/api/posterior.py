@@ -18,6 +18,7 @@ from ..inference import AlphaPath
 from ..io.metadata import Metadata
 from ..report.residuals import Verdict, judge
 from ..report.summary import summary_text
+from ..report.view import inner_panels, is_on_grid, panels
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ class Posterior:
 
     With several channels, `alpha`, `noise_scale` and each choice that differs between them are
     tuples with an entry a channel; `chi2`, `good` and `log_evidence` are totals; and `path` is the
-    first channel's.
+    first channel's. A blend lists its `members` and `weights` among the `choices`, and its
+    `method`, `alpha`, `good`, `log_evidence` and `hidden` are the leading member's.
     """
 
     #: The most probable signal.
@@ -40,7 +42,7 @@ class Posterior:
     residuals: Array
     #: True where a datum was left out as a gross outlier.
     outliers: Array
-    #: h, with the margin beyond open edges.
+    #: h, with the margin beyond open edges. Several hidden fields lie along a first axis.
     hidden: Array
     method: str
     alpha: float | tuple[float, ...]
@@ -140,17 +142,18 @@ class Posterior:
     def plot(self, title: str = "", figure: Figure | None = None) -> Figure:
         """Draw the report, on `figure` or on a new one of pyplot's."""
         from ..report.figure import draw_report
-        from ..report.view import panels
 
         if figure is None:
             from matplotlib import pyplot
 
             figure = pyplot.figure()
-        figure.set_size_inches(15, 9)
         figure.set_layout_engine("constrained")
         shown = panels(self.data, self.estimate, self.std(), self.residuals, self.channel_axes)
         origin = "upper" if self.metadata.axes else "lower"
-        draw_report(figure, shown, self.path, self.to_dict(), origin=origin, title=title)
+        inner = inner_panels(
+            self.hidden, self.widths, self.estimate.ndim, self.channel_axes, self.choices
+        )
+        draw_report(figure, shown, inner, self.path, self.to_dict(), origin=origin, title=title)
         return figure
 
     def save(
@@ -174,7 +177,7 @@ class Posterior:
         ahead = self.residuals.ndim - self.estimate.ndim
         axes: tuple[int, ...] = ()
         # Only data on the signal's own grid are known to have neighbours.
-        if ahead >= 0 and self.residuals.shape[ahead:] == self.estimate.shape:
+        if ahead >= 0 and is_on_grid(self.residuals.shape[ahead:], self.estimate.shape):
             axes = tuple(a + ahead for a in range(self.estimate.ndim) if a not in self.channel_axes)
         return judge(self.residuals, axes, self.good, is_counts=self.choices["noise"] == "poisson")
 

@@ -19,14 +19,12 @@ _MOST_ITERATIONS = 1000
 class DerivativeFit(Fit):
     """The signal's inverse covariance is R^T W R + D^T diag(curvature) D, in the solver's units.
 
-    `pull` is the prior's gradient with respect to D x.
+    The solution's `hidden` is the signal itself, and its `slope` is the prior's at D x.
     """
 
-    def __init__(
-        self, solution: Solution, seed: int, state: Splitting, curvature: Array, pull: Array
-    ) -> None:
+    def __init__(self, solution: Solution, seed: int, state: Splitting, curvature: Array) -> None:
         super().__init__(solution, seed)
-        self.state, self.curvature, self.pull = state, curvature, pull
+        self.state, self.curvature = state, curvature
 
     @cached_property
     def weight(self) -> Array:
@@ -120,7 +118,7 @@ class DerivativeUncertainty(Uncertainty):
     def variance(self) -> Array:
         signal = self._fit.solution.hidden
         total = sum((sample - signal) ** 2 for sample in self.samples(self.draws))
-        return pooled(total / self.draws, self._fit.state.power.ndim, self.draws)
+        return pooled(np.asarray(total) / self.draws, self._fit.state.power.ndim, self.draws)
 
     def variance_of_sum(self, weights: Array) -> float:
         return self._fit.state.unit**2 * dot(weights, self._fit.solve(weights, 0.02))
@@ -133,7 +131,10 @@ class DerivativeUncertainty(Uncertainty):
         seen = fit.weight > 0
         sigma = np.divide(1, np.sqrt(fit.weight), np.zeros(seen.shape), where=seen)
         data = state.likelihood.observed() + sigma * rng.standard_normal(seen.shape)
-        centre = state.differences.apply(state.x) - fit.pull / fit.curvature
+        centre = (
+            state.differences.apply(state.x)
+            - fit.solution.alpha * fit.solution.slope / fit.curvature
+        )
         centre += rng.standard_normal(centre.shape, np.float32) / np.sqrt(fit.curvature)
         displaced = state.branched(GaussianNoise(data, sigma))
         displaced.set_stiffness(fit.curvature, centre)

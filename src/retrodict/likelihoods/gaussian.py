@@ -121,6 +121,9 @@ class GaussianNoise(Likelihood):
     def deviation(self, r: Array | None = None) -> Array:
         return self.sigma
 
+    def expected_weight(self, r: Array | None) -> Array:
+        return np.broadcast_to(self._root_weight**2, self.data.shape)
+
     def proximal(self, base: Array, unit: float, coupling: Array) -> Callable[[Array], Array]:
         weight = (self._root_weight * unit) ** 2
         share = weight / (weight + coupling)

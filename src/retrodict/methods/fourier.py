@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import as_real, cosine_frequencies, half_spectrum_frequencies
+from ..arrays import as_real, half_spectrum_frequencies, mode_mean
 from ..inference import Outcome, infer
+from ..inference.outcome import Choices
 from ..likelihoods import PoissonNoise
 from ..operators import Convolution, FourierBasis
 from ..priors import GaussianPrior, Prior, SignedEntropy
@@ -68,13 +69,11 @@ def _fit(
     outcome = infer(problem, alpha, options.seed, guess=natural_alpha)
     if options.spectrum is None and options.alpha == "auto":
         solution = outcome.fit.solution
-        some = (slice(None, None, 1 + glance.power.size // 2_000_000),) * blur.ndim
-        frequency = radial_frequency([k[some] for k in cosine_frequencies(blur.field)])
-        gain = glance.typical_weight * glance.power[some] * spectrum(frequency)
-        good = np.mean(gain / (1 + gain)) * glance.power.size
+        gain = glance.typical_weight * blur.total_power * power
+        good = mode_mean(gain / (1 + gain), blur.grid) * glance.image.size
         # The spectrum was learned with the edges faded, and so misses an object that lies on one.
         if -2 * solution.alpha * solution.entropy > 2 * good + 10:
             outcome = infer(problem, "classic", options.seed, guess=0.3 * natural_alpha)
     origin = "learned" if options.spectrum is None else "given"
-    choices = {"prior": prior.name, "spectrum": origin, "offset": glance.level}
+    choices: Choices = {"prior": prior.name, "spectrum": origin, "offset": glance.level}
     return replace(outcome, method=method, choices=choices)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -35,23 +36,35 @@ class Glance:
         self.likelihood = likelihood
         self.solver: Solver = "iterative"
         image, weight = likelihood.observed(), flat_weight(likelihood)
-        self.power = blur.cosine_power
         if blur.has_exposures:
-            shares = weight.mean(axis=tuple(range(1, weight.ndim)))
-            self.power = np.tensordot(shares / shares.sum(), self.power, 1).reshape(blur.field)
+            self._shares = weight.mean(axis=tuple(range(1, weight.ndim)))
             image, weight = (weight * image).sum(axis=0), weight.sum(axis=0)
             image = np.divide(image, weight, np.zeros_like(image), where=weight > 0)
         self.image, self.weight = image, weight
-        self.level = float(np.average(image, weights=weight))
-        self._is_even = not np.ptp(weight)
-        self._modes = self._to_modes(weight * (image - self.level))
+        self._is_even = not any(weight.strides) or not np.ptp(weight)
+        self.level = float(image.mean() if self._is_even else np.average(image, weights=weight))
+
+    @cached_property
+    def power(self) -> Array:
+        """The blur's, in each cosine mode."""
+        power = self.blur.cosine_power
+        if not self.blur.has_exposures:
+            return power
+        return np.tensordot(self._shares / self._shares.sum(), power, 1).reshape(self.blur.field)
+
+    @cached_property
+    def _modes(self) -> Array:
+        return self._to_modes(self.weight * (self.image - self.level))
 
     @cached_property
     def psf_widths(self) -> Array:
         """For each axis, the deviation in pixels of a Gaussian with the same half-power point."""
         widths = []
         for axis, n in enumerate(self.blur.field):
-            line = np.moveaxis(self.power, axis, 0).reshape(n, -1)[:, 0] / self.power.flat[0]
+            power: Any = np.moveaxis(self.blur.total_power, axis, 0)
+            along = power[(..., *[0] * (self.ndim - 1))][: self.blur.grid[axis] // 2 + 1]
+            places = np.arange(n) * self.blur.grid[axis] / (2 * n)
+            line = np.interp(places, np.arange(len(along)), along / along[0])
             first = int(np.argmax(line < 0.5)) or n - 1
             loss = -np.log(np.clip(line[first], 1e-3, 1))
             widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))

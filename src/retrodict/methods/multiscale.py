@@ -1,8 +1,7 @@
 """Multiscale maximum entropy: positive hidden fields, from points to several times the PSF's width.
 
 Fits alternate with learning. Each field's alpha moves to where the evidence peaks, and its model to
-its own local mean. The finest field is either diffuse like the rest, or holds separate points; the
-risk says which suits the data.
+its own local mean. The finest field is diffuse like the rest, unless the data need separate points.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import numpy as np
 from ..arrays import Array, half_spectrum_frequencies
 from ..inference import Outcome
 from ..inference.detection import MARGIN
+from ..inference.outcome import Choices
 from ..likelihoods import Likelihood
 from ..priors import Entropy
 from .fields import Fields, Fitted, outcome_of
@@ -34,6 +34,8 @@ _MARGIN = 0.1
 _POINTED = 2.5
 # Points that cover more than this share of the frame are no longer separate.
 _CROWDED = 1 / 3
+# The data must need points: so many nats worse for this much width.
+_NEEDED, _WIDENED = 5.0, 0.35
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class _Scales:
         return self.round(self.glance.likelihood, quanta, last)
 
     def round(self, likelihood: Likelihood, quanta: Array, last: _Round | None) -> _Round:
-        fields, fall, index = self.fields, 0.0, last.index + 1 if last else 0
+        fields, fall = self.fields, 0.0
+        fitted, index = (last.fitted, last.index + 1) if last else (None, 0)
         if last is None:
             model = self._first_model()
         else:
@@ -75,10 +78,25 @@ class _Scales:
                 fall = self.balance.raised(last.fall, last.fitted.solution.prediction)
                 model *= np.exp(-np.minimum(fall * self.glance.typical_weight * quanta, 30))
         if self.has_points:
-            quanta, fitted = quanta * np.ones(fields.shape), last and last.fitted
+            quanta = quanta * np.ones(fields.shape)
             variances = self._variances(fitted) if fitted else model * quanta
             quanta[0], model[0] = self.points.prior(variances, fitted, index)
-        return _Round(fields.fit(likelihood, quanta, model, last and last.fitted), fall, index)
+        return _Round(fields.fit(likelihood, quanta, model, fitted), fall, index)
+
+    def cost_of_widening(self, last: _Round) -> float:
+        """The nats that the fit loses if its points are given a little width, and fitted again.
+
+        A cluster of points can mimic a resolved source, but it does so just as well when blurred.
+        """
+        fitted, fields = last.fitted, self.fields
+        widened = _Scales(self.glance, fields.offset, (_WIDENED, *self.widths[1:])).fields
+        model = fitted.solution.problem.prior.model * fitted.quanta
+        solutions = [
+            one.fit(self.glance.likelihood, fitted.quanta, model, fitted).solution
+            for one in (fields, widened)
+        ]
+        narrow, wide = (solution.chi2 / 2 - solution.entropy for solution in solutions)
+        return wide - narrow
 
     def _first_model(self) -> Array:
         """The widest field has the light under the data's floor, and all share the rest."""
@@ -169,6 +187,8 @@ def _with_points(study: Study, rival: Assessment) -> _Trial | None:
         )
         if is_hopeless or scales.points.crowding(fitted) > _CROWDED:
             return None
+    if scales.cost_of_widening(rounds[-1]) < _NEEDED:
+        return None
     twin = rounds[-_TWIN_ROUNDS - 1]
     for one in rounds[-_TWIN_ROUNDS:]:
         twin = scales.round(study.risk.twin, one.fitted.typical_quanta, twin)
@@ -192,7 +212,7 @@ def _finish(study: Study, trial: _Trial) -> Outcome:
         if scales.balance.is_met(last.fitted.solution.prediction):
             break
         last = scales.round(whole.likelihood, last.fitted.typical_quanta, last)
-    choices = {
+    choices: Choices = {
         "scales": tuple(w * whole.psf_width for w in scales.widths),
         "points": scales.has_points,
     }

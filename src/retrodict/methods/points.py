@@ -34,7 +34,7 @@ class PointField:
     def prior(self, variances: Array, last: Fitted | None, index: int) -> tuple[Array, Array]:
         """The quanta and the model of round `index`, given the other fields' `variances`."""
         fields = self._fields
-        noise = fields.noise(last and last.solution.prediction)
+        noise = fields.noise(last.solution.prediction if last else None)
         error = (fields.precision(variances, noise, slice(1))[0] * self._coverage) ** -0.5
         threshold, sure = _WARY if index < _WARY_ROUNDS else _OPEN
         depth = threshold * _QUANTUM

@@ -34,6 +34,7 @@ _INDIFFERENCE = 0.04
 # The weight of the noise that reaches the modes beyond B. It is under 1 because the signal that
 # positivity recovers there cannot be measured, and so earns no credit.
 _UNSEEN = 0.12
+_MOST_HEDGED = 3
 # More would add little: the risk has a scatter of its own, equal to that of one probe.
 _MOST_PROBES = 3
 # Times the typical error.
@@ -76,12 +77,14 @@ class Assessment:
     def distance(self, other: Assessment) -> float:
         """A blend with weights w and 1 - w has w (1 - w) times this less risk than their mean.
 
-        Where the data cannot judge between the two, their errors still partly cancel.
+        Where the data cannot judge between the two, their errors still partly cancel. But that
+        never outweighs a clear lead.
         """
         seen, whole = (
             dot(d, d) for d in (self.residual - other.residual, self.signal - other.signal)
         )
-        return (seen + _UNSEEN * max(whole - seen, 0)) / self.residual.size
+        unseen = _UNSEEN * max(whole - seen, 0) / self.residual.size
+        return seen / self.residual.size + min(unseen, _MOST_HEDGED * min(self.noise, other.noise))
 
 
 class RestorationRisk:

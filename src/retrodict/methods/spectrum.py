@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array, cosine_frequencies
+from ..arrays import Array, cosine_frequencies, in_blocks
 from .glance import Glance
 
 _KNOTS_PER_OCTAVE = 1.5
@@ -58,4 +58,12 @@ def learn_spectrum(glance: Glance) -> Callable[[Array], Array]:
     bounds = [(level - 40, level + 40), *[(-12, 0)] * (len(knots) - 1)]
     found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     heights = np.log(noise) + found[0] + ramps(knots) @ found[1:]
-    return lambda f: np.exp(np.interp(np.log(np.maximum(f, 1e-300)), knots, heights))
+
+    def spectrum(frequency: Array) -> Array:
+        def block(frequency: Array, power: Array) -> None:
+            np.exp(np.interp(np.log(np.maximum(frequency, 1e-300)), knots, heights), out=power)
+
+        in_blocks(block, frequency, power := np.empty(frequency.shape))
+        return power
+
+    return spectrum

@@ -1,8 +1,8 @@
 """Wavelet maximum entropy: signed entropy on an undecimated synthesis, an octave to a band.
 
 The bands are differences of Gaussians, whose powers add up to one. Their strengths are first fitted
-to the data's spectrum; then fits alternate with learning, in which each band's model follows its own
-local size and its alpha moves to where the evidence peaks.
+to the data's spectrum; then fits alternate with learning, in which each band's model follows its
+own local size and its alpha moves to where the evidence peaks.
 """
 
 from dataclasses import dataclass

@@ -114,6 +114,8 @@ class Bank(Operator):
     def _by_precision(self) -> dict[int, list[tuple[Array, Array | None]]]:
         """Each filter and gain; a gain that is one number goes into its filter."""
         pairs = zip(self.filters, self.gains, strict=True)
-        double = [(f, gain) if gain.ndim else (f * gain, None) for f, gain in pairs]
+        double: list[tuple[Array, Array | None]] = [
+            (f, gain) if gain.ndim else (f * gain, None) for f, gain in pairs
+        ]
         single = [(f.astype("f4"), None if g is None else g.astype("f4")) for f, g in double]
         return {4: single, 8: double}

@@ -101,12 +101,12 @@ class Convolution(Operator):
 
     def from_modes(self, modes: Array) -> Array:
         """`apply`, to an input given by its half-spectrum, which is overwritten."""
-        return self._filter(modes, self._transfers[modes.dtype.itemsize // 2][0])
+        return self._filter(modes, self._single if modes.dtype == np.complex64 else self.transfer)
 
     def to_modes(self, y: Array) -> Array:
         """The half-spectrum of `adjoint`."""
         modes = rfft(self.embed(y), self.ndim)
-        modes *= self._transfers[y.dtype.itemsize][1]
+        modes *= self._single_adjoint if y.dtype == np.float32 else self._adjoint
         return modes.sum(axis=0) if self.has_exposures else modes
 
     def spread(self, variance: Array) -> Array:
@@ -144,8 +144,9 @@ class Convolution(Operator):
     def with_transfer(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
         """The same geometry with another PSF, given by its half-spectrum on `grid`."""
         other = copy(self)
-        for cached in ("_transfers", "_squared_transfer", "cosine_power", "total_power", "energy"):
-            vars(other).pop(cached, None)
+        for name, member in vars(Convolution).items():
+            if isinstance(member, cached_property):
+                vars(other).pop(name, None)
         other.transfer, other.keeps_sign, other.psfs = transfer, keeps_sign, ()
         return other
 
@@ -189,8 +190,9 @@ class Convolution(Operator):
     @cached_property
     def total_power(self) -> Array:
         """|transfer|², summed over exposures."""
-        power = abs(self.transfer) ** 2
-        return power.reshape(-1, *power.shape[-self.ndim :]).sum(axis=0)
+        power = self.transfer.real**2
+        power += self.transfer.imag**2
+        return power.sum(axis=tuple(range(power.ndim - self.ndim))) if self.has_exposures else power
 
     @cached_property
     def energy(self) -> Array:
@@ -212,10 +214,16 @@ class Convolution(Operator):
         return power
 
     @cached_property
-    def _transfers(self) -> dict[int, tuple[Array, Array]]:
-        """Forward and adjoint transfers, by the bytes in one real number."""
-        single = self.transfer.astype(np.complex64)
-        return {4: (single, single.conj()), 8: (self.transfer, self.transfer.conj())}
+    def _adjoint(self) -> Array:
+        return self.transfer.conj()
+
+    @cached_property
+    def _single(self) -> Array:
+        return self.transfer.astype(np.complex64)
+
+    @cached_property
+    def _single_adjoint(self) -> Array:
+        return self._single.conj()
 
     @cached_property
     def _squared_transfer(self) -> Array:

@@ -106,6 +106,7 @@ class BlurredModes(Operator):
     def __init__(self, blur: Convolution, basis: FourierBasis) -> None:
         self.blur, self.basis = blur, basis
         self.input_shape, self.output_shape = basis.input_shape, blur.output_shape
+        self._normal: tuple[float, Array] | None = None
 
     def apply(self, x: Array) -> Array:
         if np.iscomplexobj(x):
@@ -125,8 +126,12 @@ class BlurredModes(Operator):
     def normal_diagonal(self, weight: Array) -> Array | None:
         if not is_circulant(self.blur) or np.ptp(weight):
             return None
-        diagonal = self.basis.unfolded(weight.flat[0] * self.blur.total_power)
-        return np.broadcast_to(diagonal, self.input_shape)
+        if self._normal is None or self._normal[0] != weight.flat[0]:
+            self._normal = (
+                weight.flat[0],
+                self.basis.unfolded(weight.flat[0] * self.blur.total_power),
+            )
+        return np.broadcast_to(self._normal[1], self.input_shape)
 
     def before(self, outer: Operator) -> Operator:
         fused = outer @ self.blur

@@ -59,7 +59,10 @@ class SignedEntropy(Prior):
         return np.arcsinh(h / (2 * self.model))
 
     def metric(self, h: Array) -> Array:
-        return np.hypot(h, 2 * self.model)
+        return 2 * self.model * np.sqrt(1 + (h / (2 * self.model)) ** 2)
+
+    def entropy(self, p: Array, h: Array) -> float:
+        return dot(h, h / (self.metric(h) + 2 * self.model) - p)
 
     def conjugate(self, p: Array) -> float:
         return float(np.sum(4 * self.model * np.sinh(p.clip(-_STEEPEST, _STEEPEST) / 2) ** 2))

@@ -20,14 +20,24 @@ _CRITERIA = {"classic": "-2 alpha S - G", "historic": "chi2 - n", "risk": "chi2 
 def draw_report(
     figure: Figure,
     panels: Mapping[str, Array],
+    inner: Mapping[str, Array],
     path: AlphaPath | None,
     record: Mapping[str, Any],
     *,
     origin: str,
     title: str,
 ) -> None:
-    """`panels` are the data, estimate, error and residuals: lines, images, or RGB images."""
-    grid = figure.subplots(2, 3)
+    """`panels` are the data, estimate, error and residuals: lines, images, or RGB images.
+
+    `inner` are the method's own, which get a row underneath.
+    """
+    figure.set_size_inches(15, 13 if inner else 9)
+    rows = figure.add_gridspec(2, 1, height_ratios=(9, 4)) if inner else figure.add_gridspec()
+    grid: Any = rows[0].subgridspec(2, 3).subplots()
+    if inner:
+        row: Any = rows[1].subgridspec(1, len(inner)).subplots(squeeze=False)[0]
+        for axes, (name, values) in zip(row, inner.items(), strict=True):
+            _show(axes, values, name, _stretch(values), origin)
     names = list(panels)
     data, estimate, error, residuals = panels.values()
     stretches = _stretch(data), _stretch(estimate)
@@ -98,11 +108,11 @@ def _alpha_curve(axes: Axes, path: AlphaPath | None, record: Mapping[str, Any]) 
     axes.set_title("Choice of alpha")
     if path is None or len(path.alpha) < 2:
         axes.axis("off")
-        reason = (
-            "the spectrum sets the prior's strength"
-            if "spectrum" in record["choices"]
-            else record["rule"]
-        )
+        reason = record["rule"]
+        if "spectrum" in record["choices"]:
+            reason = "the spectrum sets the prior's strength"
+        elif reason == "evidence":
+            reason = "the evidence sets that of each hidden field"
         axes.text(0.5, 0.5, f"No search for alpha:\n{reason}", ha="center", va="center")
         return
     axes.semilogx(path.alpha, path.criterion, "o-")

@@ -16,6 +16,7 @@ import numpy as np
 from ..arrays import Array, dot
 from ..likelihoods import GaussianNoise
 from .problem import Problem
+from .separable import solve_separately
 
 #: The default gap at which large problems stop, in nats a datum.
 GAP_PER_DATUM = 1 / 20_000
@@ -71,6 +72,8 @@ def solve(
     """Minimise chi²/2 - alpha S until the gap is under `tolerance` nats, or `effort` runs out."""
     most_iterations = effort or problem.max_iterations
     prior, forward, exact = problem.prior, problem.forward, problem.likelihood
+    if problem.solver == "modes" and isinstance(exact, GaussianNoise) and not prior.is_positive:
+        return _solve_by_modes(problem, exact, alpha)
     aim = default_tolerance(problem) if tolerance is None else tolerance
     point, u = _first_point(problem, alpha, start)
     curvature: Array | None = None
@@ -158,6 +161,23 @@ def at_model(problem: Problem, alpha: float) -> Solution:
     chi2 = 2 * problem.likelihood.misfit(point.prediction)
     fields = point.slope, u, point.hidden, point.prediction
     return Solution(problem, alpha, *fields, chi2, 0.0, 0.0, True, steps=0, iterations=0)
+
+
+def _solve_by_modes(problem: Problem, likelihood: GaussianNoise, alpha: float) -> Solution:
+    root_weight = likelihood.root_weight(problem.base)
+    weight = root_weight**2
+    normal = problem.forward.normal_diagonal(weight)
+    assert normal is not None
+    misses = likelihood.data - problem.base
+    misses *= weight
+    pulled = problem.forward.adjoint(misses)
+    slope, hidden, entropy = solve_separately(problem.prior, alpha, normal, pulled)
+    prediction = problem.predict(hidden)
+    u = np.subtract(likelihood.data, prediction, out=misses)
+    u *= root_weight
+    chi2 = dot(u, u)
+    u *= root_weight
+    return Solution(problem, alpha, slope, u, hidden, prediction, chi2, entropy, 0.0, True, 1, 0)
 
 
 def _point(problem: Problem, slope: Array) -> _Point:

@@ -79,7 +79,14 @@ class Problem:
             forward, basis = forward @ self.rotation, basis @ self.rotation
 
         base = np.zeros(())
-        if offset.any():
+        if (
+            offset.any()
+            and not offset.ndim
+            and isinstance(response, Convolution)
+            and (not response.has_exposures)
+        ):
+            base = offset * response.transfer.flat[0].real
+        elif offset.any():
             base = response.apply(np.broadcast_to(offset, response.input_shape).copy())
         self.has_complex_data = np.iscomplexobj(likelihood.data)
         if isinstance(likelihood, GaussianNoise) and self.has_complex_data:
@@ -149,7 +156,7 @@ class Problem:
     def _structure(self) -> Solver:
         likelihood = self.likelihood
         if isinstance(likelihood, GaussianNoise):
-            weight = likelihood.sigma
+            weight = likelihood.root_weight(self.base) ** 2
         else:  # weights that will vary, whatever they are now
             weight = np.arange(likelihood.data.size).reshape(likelihood.data.shape)
         if self.forward.normal_diagonal(weight) is not None:

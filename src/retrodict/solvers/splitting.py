@@ -90,7 +90,7 @@ class Splitting:
 
     def _couple(self, typical: float) -> None:
         self.typical, self._rho = typical, _SLOPE_COUPLING * typical
-        self.set_stiffness(np.float32(typical))
+        self.set_stiffness(np.array(typical, np.float32))
         peak = float(self.power.max()) * self.unit**2
         self._shift_for_fall = peak / self.unit / (self._rho * _FLOOR_COUPLING)
         share = min(_MOST_DATA_COUPLING, 0.7 * (typical / peak) ** 0.5)

@@ -70,12 +70,21 @@ def _jumps(data: Array, sigma: Array | None) -> Array:
         for axis in axes:
             lines, largest = np.moveaxis(values, axis, 0), np.moveaxis(jump, axis, 0)
             low, high = np.empty_like(lines), np.empty_like(lines)
-            low[0] = high[0] = lines[1]
-            low[-1] = high[-1] = lines[-2]
+            for end, inward in ((0, 1), (-1, -1)):
+                # In place of the missing neighbour, twice the way that the data are already going.
+                near = lines[end + inward]
+                slack = np.nan_to_num(2 * abs(near - lines[end + 2 * inward]))
+                low[end], high[end] = near - slack, near + slack
             np.fmin(lines[:-2], lines[2:], out=low[1:-1])
             np.fmax(lines[:-2], lines[2:], out=high[1:-1])
-            np.fmax(largest, np.subtract(low, lines, out=low), out=largest)
-            np.fmax(largest, np.subtract(lines, high, out=high), out=largest)
+            np.fmax(np.subtract(low, lines, out=low), np.subtract(lines, high, out=high), out=low)
+            # A rounded peak falls three times as far in its second step as in its first.
+            if len(lines) > 4:
+                steps = np.fmax(0.5 * abs(np.diff(lines, axis=0)), 0)
+                low[2:-2] -= np.minimum(steps[:-3], steps[3:])
+                low[:2] -= steps[2]
+                low[-2:] -= steps[-3]
+            np.fmax(largest, low, out=largest)
         error = sigma[inner] / unit if sigma is not None and sigma.ndim else 1
         suspect[inner] = jump[within] > _SUSPECT * error
     return np.flatnonzero(suspect)
@@ -92,14 +101,14 @@ def _sharpness(image: Array, where: tuple[Array, ...]) -> tuple[Array, Array, Ar
     around = image.ravel()[np.ravel_multi_index(tuple(places), image.shape, mode="clip")]
     around = np.where(inside, around, np.nan)
     is_close = abs(offsets).max(axis=1, initial=0) <= (1 if len(offsets) > 4 else _REACH)
-    level = _quantile(around[:, is_close], 0.5)
+    (level,) = _quantiles(around[:, is_close], 0.5)
     # Quantiles, not extremes, so that the rest of a cosmic ray's track does not excuse it.
-    low, high = (_quantile(around, q) for q in ((0.15, 0.85) if len(offsets) > 4 else (0, 1)))
+    low, high = _quantiles(around, *((0.15, 0.85) if len(offsets) > 4 else (0, 1)))
     return image[where] - level, np.maximum(high, level) - np.minimum(low, level), level
 
 
-def _quantile(rows: Array, quantile: float) -> Array:
+def _quantiles(rows: Array, *quantiles: float) -> Array:
     """Of each row's finite values; np.nanquantile would loop over the rows."""
     ordered, last = np.sort(rows, axis=1), np.isfinite(rows).sum(axis=1, keepdims=True) - 1
-    ends = (np.clip(side(quantile * last), 0, None).astype(int) for side in (np.floor, np.ceil))
-    return np.mean([np.take_along_axis(ordered, end, axis=1)[:, 0] for end in ends], axis=0)
+    ends = (np.clip(side(last * quantiles), 0, None).astype(int) for side in (np.floor, np.ceil))
+    return np.mean([np.take_along_axis(ordered, end, axis=1).T for end in ends], axis=0)

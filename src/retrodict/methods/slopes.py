@@ -1,0 +1,155 @@
+"""Signed entropy on the signal's derivatives, fitted while its model is learned.
+
+Each direction has a model of its own, which follows the local size of that derivative. So an edge
+is cheap to cross, and dear to roughen along its length. Derivatives are in units of a typical one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+
+from ..arrays import Array, dot, in_blocks
+from ..inference import DerivativeFit
+from ..likelihoods import Likelihood
+from ..operators.differences import pairs
+from ..priors import SignedEntropy
+from ..solvers import Problem, Solution, Splitting
+from .flux import FluxBalance
+from .glance import Glance
+
+# Steps of the solver between updates of the model.
+_STEPS = 5
+# Updates in a first fit, in one that starts from a neighbour, and at most in the last.
+_COLD, _WARM, _MOST_UPDATES = 8, 4, 30
+# The fit stops when its steps are under this many nats a datum.
+_STILL = 1e-4
+# The objective lies about this many last steps above its minimum.
+_STEPS_LEFT = 20
+
+
+@dataclass(frozen=True)
+class Style:
+    """model = (local mean square of the derivative + floor) ** power / 2."""
+
+    name: str
+    #: Passes of a three-pixel box that make the mean; with none, the directions are pooled instead.
+    passes: int
+    floor: float
+    power: float
+
+    def model(self, slopes: Array, ndim: int) -> Array:
+        energy = slopes * slopes
+        if not self.passes:
+            energy = energy.mean(axis=0, keepdims=True)
+        for step in [*np.eye(ndim, dtype=int)] * self.passes:
+            total = energy.copy()
+            for here, ahead in pairs(slopes.shape[-ndim:], step):
+                total[here] += energy[ahead]
+                total[ahead] += energy[here]
+            energy = total
+        energy /= 3 ** (ndim * self.passes)
+        energy += self.floor
+        np.log(energy, out=energy)
+        energy *= self.power
+        energy -= log(2)
+        return np.broadcast_to(np.exp(energy, out=energy), slopes.shape)
+
+
+class SlopeFit:
+    """A fit in progress."""
+
+    def __init__(self, glance: Glance, state: Splitting, style: Style, *, is_cold: bool) -> None:
+        self.glance, self.state, self.style, self._is_cold = glance, state, style, is_cold
+        self._balance = FluxBalance(glance, state.floor)
+
+    @classmethod
+    def start(
+        cls, glance: Glance, style: Style, alpha: float, unit: float, floor: float | None
+    ) -> SlopeFit:
+        start = glance.blur.extend(glance.smoothed(0.5 * glance.psf_widths)[0])
+        terms = glance.response, glance.likelihood, glance.data_weight, glance.normal_power
+        return cls(glance, Splitting(*terms, start, unit, alpha, floor), style, is_cold=True)
+
+    def branched(self, style: Style, alpha: float, data: Likelihood | None = None) -> SlopeFit:
+        state = self.state.branched(data, alpha)
+        return SlopeFit(self.glance, state, style, is_cold=self._is_cold)
+
+    def learn(self) -> SlopeFit:
+        for update in range(_COLD if self._is_cold else _WARM):
+            # A high floor at first keeps the blurred start's edges from freezing in.
+            floor = max(self.style.floor, 3 * 0.35**update * self._is_cold)
+            self._update(replace(self.style, floor=floor))
+        self._is_cold = False
+        return self
+
+    def entropy(self) -> float:
+        return _entropy(*self._slopes_and_model(self.style))
+
+    def settled(self, limit: int, seed: int) -> DerivativeFit:
+        """Go on learning until the model is nearly still, then solve with it fixed."""
+        state, likelihood = self.state, self.glance.likelihood
+        still = _STILL * likelihood.count
+        for _ in range(_MOST_UPDATES):
+            if state.movement < 3 * still or state.steps >= limit:
+                break
+            self._update(self.style)
+        slopes, model = self._slopes_and_model(self.style)
+        while state.steps < limit:
+            self._run(slopes, model)
+            slopes = state.differences.apply(state.x)
+            if state.movement < still:
+                break
+
+        alpha, signal, ratio = state.typical, state.signal, slopes / (2 * model)
+        problem = Problem(self.glance.response, likelihood, SignedEntropy(1.0), "iterative")
+        prediction = problem.predict(signal)
+        solution = Solution(
+            problem,
+            alpha,
+            slope=_asinh(ratio),
+            multiplier=np.zeros(()),
+            hidden=signal,
+            prediction=prediction,
+            chi2=2 * likelihood.misfit(prediction),
+            entropy=_entropy(slopes, model),
+            gap=_STEPS_LEFT * state.movement,
+            converged=bool(state.movement < still and state.steps <= limit),
+            steps=state.steps,
+            iterations=state.steps,
+        )
+        return DerivativeFit(solution, seed, state, alpha / (2 * model * np.sqrt(1 + ratio**2)))
+
+    def _slopes_and_model(self, style: Style) -> tuple[Array, Array]:
+        slopes = self.state.differences.apply(self.state.x)
+        return slopes, style.model(slopes, self.glance.ndim)
+
+    def _update(self, style: Style) -> None:
+        state = self.state
+        self._run(*self._slopes_and_model(style))
+        if self._balance.is_needed:
+            state.fall = self._balance.raised(state.fall, state.response.apply(state.signal))
+
+    def _run(self, slopes: Array, model: Array) -> None:
+        """Under the parabola that touches -alpha S at these slopes, and lies above it elsewhere."""
+        stiffness, alpha = np.empty_like(slopes), self.state.typical
+
+        def block(slopes: Array, model: Array, stiffness: Array) -> None:
+            size = abs(slopes) + 0.02 * model  # asinh(x) / x has no value at zero
+            np.divide(alpha * _asinh(size / (2 * model)), size, out=stiffness)
+
+        in_blocks(block, slopes, model, stiffness)
+        self.state.set_stiffness(stiffness)
+        self.state.run(_STEPS)
+
+
+def _entropy(slopes: Array, model: Array) -> float:
+    ratio = slopes / (2 * model)
+    return dot(slopes, ratio / (1 + np.sqrt(1 + ratio**2)) - _asinh(ratio))
+
+
+def _asinh(x: Array) -> Array:
+    """NumPy's own is five times slower."""
+    return np.copysign(np.log(abs(x) + np.sqrt(x * x + 1)), x)
