@@ -1,6 +1,6 @@
 """Speed and memory beside the peers, as ratios from one run.
 
-python benchmarks/speed.py [solver] [large] [interfaces]
+python benchmarks/speed.py [solver] [large] [targets] [nifty] [interfaces]
 """
 
 import re
@@ -12,7 +12,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter
 
+import ducc0
 import numpy as np
+from claims import periodic_stack
 from scipy import fft, optimize, signal, special
 from skimage import color, data, restoration
 from yardstick import images
@@ -110,7 +112,7 @@ def large():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "problem.npz"
         np.savez(path, data=problem.data.astype(np.float32), psf=problem.psf)
-        for method in ("mem", "wiener"):
+        for method in ("auto", "mem", "wiener"):
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 estimate, seconds, peak = pool.submit(_alone, path, method).result()
             gain = problem.psnr(estimate) - problem.psnr(problem.data)
@@ -121,12 +123,52 @@ def large():
             )
 
 
+def targets():
+    """Pixon against Richardson-Lucy at 256², and FastMEM against its bare transforms."""
+    for case in ("camera-g6-40", "hubble-g6-25", "camera-g6-P"):
+        problem = images.problem(case)
+        step = richardson_lucy_step(problem, 200)
+        _, seconds = timed(rd.deconvolve, problem.data, problem.psf, method="pixon")
+        print(f"pixon, {case}: {seconds:.1f} s = {seconds / step:.0f} Richardson-Lucy iterations")
+
+    stack = periodic_stack()
+
+    def pair(values):
+        modes = ducc0.fft.r2c(values, nthreads=0)
+        return ducc0.fft.c2r(modes, lastsize=values.shape[-1], forward=False, nthreads=0)
+
+    settings = {"method": "fastmem", "boundary": "periodic"}
+    seconds = np.median(
+        [timed(rd.deconvolve, stack.data, stack.psf, **settings)[1] for _ in "12345"]
+    )
+    for values in (stack.data, stack.data.astype(np.float32)):
+        bare = np.median([timed(pair, values)[1] for _ in range(9)])
+        print(f"fastmem {seconds:.2f} s = {seconds / bare:.1f} pairs of {values.dtype} transforms")
+
+
+def nifty():
+    """With error maps, on stars-g6-P."""
+    from nifty_stars import nifty_estimate
+
+    def ours(problem):
+        post = rd.deconvolve(problem.data, problem.psf)
+        return post.estimate, post.std()
+
+    problem, times = images.problem("stars-g6-P"), []
+    for name, method in (("retrodict", ours), ("NIFTy", nifty_estimate)):
+        (estimate, _), seconds = timed(method, problem)
+        flux, nebula = problem.star_errors(estimate)
+        print(f"{name:10} {seconds:.1f} s, flux error {flux:.1f}%, nebula error {nebula:.0f}%")
+        times.append(seconds)
+    print(f"{times[1] / times[0]:.1f} times as fast")
+
+
 def interfaces():
     """The estimate in Python, its error map, and the whole command with every output."""
     for side in (256, 1024):
         problem = photograph(side, "camera-coma-30")
         step = richardson_lucy_step(problem)
-        for method in ("mem", "wiener"):
+        for method in ("auto", "mem", "wiener"):
             post, fit = timed(rd.deconvolve, problem.data, problem.psf, method=method)
             _, errors = timed(post.std)
             with tempfile.TemporaryDirectory() as folder:
@@ -147,6 +189,12 @@ def interfaces():
 
 
 if __name__ == "__main__":
-    parts = {"solver": solver, "large": large, "interfaces": interfaces}
+    parts = {
+        "solver": solver,
+        "large": large,
+        "targets": targets,
+        "nifty": nifty,
+        "interfaces": interfaces,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from real_images import fermi_figures, ring_figures
+from real_images import fermi_figures, fermi_split, ring_figures
 
 
 def test_the_einstein_ring(real_images):
@@ -19,3 +19,7 @@ def test_the_galactic_centre_in_gamma_rays(real_images):
     assert figures["noise"] == "poisson"
     assert np.hypot(*np.subtract(figures["peak"], (99.5, 199.5))) < 3
     assert figures["counts ratio"] == pytest.approx(1, abs=0.03)
+
+
+def test_half_the_gamma_rays_predict_the_rest_better_than_any_smoothing(real_images):
+    assert fermi_split(real_images / "fermi_gc") > 0

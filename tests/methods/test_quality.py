@@ -17,6 +17,8 @@ def test_pictures(case):
     problem = images.problem(case, seed=1)
     tuned = {name: problem.psnr(best) for name, best in classical.tuned(problem).items()}
     mem, wiener = (rd.deconvolve(problem.data, problem.psf, method=m) for m in ("mem", "wiener"))
+    auto = rd.deconvolve(problem.data, problem.psf)
+    assert problem.psnr(auto.estimate) > max(tuned.values()) + 0.2
     assert problem.psnr(mem.estimate) > tuned["richardson-lucy"] - 0.7
     assert problem.psnr(wiener.estimate) > tuned["wiener"] - 0.3
 

@@ -60,10 +60,13 @@ def draw_report(
     _alpha_curve(grid[1, 1], path, record)
 
     lines = summary_text(record).splitlines()
-    text = "\n".join(textwrap.fill(line, 54) for line in lines)
+    text = "\n".join(
+        textwrap.fill(line, 58, subsequent_indent=" " * 21 * line.startswith(" ")) for line in lines
+    )
     grid[1, 2].axis("off")
+    size = min(8.5, 240 / len(text.splitlines()))
     grid[1, 2].text(
-        0, 1, text, va="top", family="monospace", size=8.5, parse_math=False, in_layout=False
+        0, 1, text, va="top", family="monospace", size=size, parse_math=False, in_layout=False
     )
     if title:
         figure.suptitle(title, parse_math=False)
