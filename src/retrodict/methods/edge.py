@@ -16,12 +16,8 @@ from .study import Candidate, Study
 
 _NATURAL = Style("natural", 1, 0.15, 0.85)
 _SOFT = Style("soft", 3, 0.5, 0.65)
-# Each rival, with the deviations of the risk by which it must win. Crisp edges invent the most.
-_RIVALS = {
-    _SOFT: 0.0,
-    Style("natural, on a quiet ground", 1, 0.015, 0.85): 0.5,
-    Style("crisp", 0, 0.15, 0.8): 2.0,
-}
+_QUIET = Style("natural, on a quiet ground", 1, 0.015, 0.85)
+_CRISP = Style("crisp", 0, 0.15, 0.8)
 _STRIDE = log(2)
 _MOST_STRIDES = 10
 
@@ -43,10 +39,17 @@ class _Search:
         self.fits = first, first.branched(_NATURAL, alpha, study.risk.twin)
         self.best = self._assess(self.fits)
 
-    def adopts(self, style: Style, place: float, deviations: float) -> bool:
+    def adopts(self, style: Style, place: float) -> bool:
         data, twin = (fit.branched(style, exp(place)) for fit in self.fits)
         trial = self._assess((data, twin))
-        if trial.assessment.beats(self.best.assessment, deviations):
+        new, old = trial.assessment, self.best.assessment
+        is_better = new.beats(old, 0.5)
+        if style is _CRISP and self.best.style is not _CRISP:
+            # Risk cannot see how sharp an edge is, so the evidence has a say. Steps do much harm to
+            # a smooth signal, and must win clearly.
+            margin = max(0.04 * old.good, 2.5 * abs(old.good) ** 0.5)
+            is_better = new.beats(old, 2) or new.log_evidence > old.log_evidence + margin
+        if is_better:
             self.best, self.fits = trial, (data, twin)
         return trial is self.best
 
@@ -54,7 +57,7 @@ class _Search:
         origin = self.best
         for stride in (-_STRIDE, _STRIDE):
             for _ in range(_MOST_STRIDES):
-                if not self.adopts(self.best.style, self.best.place + stride, 0.5):
+                if not self.adopts(self.best.style, self.best.place + stride):
                     break
             if self.best is not origin:
                 break
@@ -78,10 +81,16 @@ def edge(study: Study) -> Candidate:
     search = _Search(study, guess if is_free else float(options.alpha), unit, floor)
     if is_free:
         search.descend()
-    for style, deviations in _RIVALS.items():
-        if search.adopts(style, search.best.place, deviations) and is_free:
-            search.descend()
-        if search.best.style is _SOFT:
+    natural = search.best.place
+    # Without the box, the prior is looser and wants a larger alpha.
+    for style, place in (
+        (_SOFT, natural),
+        (_CRISP, natural + _STRIDE * is_free),
+        (_QUIET, natural),
+    ):
+        if search.adopts(style, place):
+            if is_free:
+                search.descend()
             break
 
     best, kept = search.best, search.fits[0]
@@ -96,6 +105,8 @@ def edge(study: Study) -> Candidate:
             whole = SlopeFit.start(study.whole, best.style, alpha, unit, floor).learn()
         else:
             whole = kept.branched(best.style, alpha)
+        if best.style is _CRISP:  # such edges are slow to form
+            whole.learn().learn()
         choices: Choices = {
             "prior": "signed entropy of derivatives",
             "edges": best.style.name,

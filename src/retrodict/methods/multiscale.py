@@ -5,10 +5,11 @@ its own local mean. The finest field is diffuse like the rest, unless the data n
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, half_spectrum_frequencies
+from ..arrays import Array, half_spectrum_frequencies, mode_mean
 from ..inference import Outcome
 from ..inference.detection import MARGIN
 from ..inference.outcome import Choices
@@ -28,12 +29,12 @@ _WIDTHS_WITH_POINTS = (0.0, 0.5, 1.2, 3.0)
 _DIFFUSE_ROUNDS, _POINT_ROUNDS, _FLUX_ROUNDS = 5, 8, 6
 # Points are judged after so many rounds, of which the twin repeats the last few.
 _TRIAL_ROUNDS, _TWIN_ROUNDS = 4, 2
-# Nats a good measurement by which points must win. A wrong yes does more harm than a wrong no.
-_MARGIN = 0.1
 # Separate points that matter skew the detail by more than this.
 _POINTED = 2.5
 # Points that cover more than this share of the frame are no longer separate.
 _CROWDED = 1 / 3
+# At first, a wide field's variance is this share of the square of the light.
+_TEXTURE = 0.06
 # The data must need points: so many nats worse for this much width.
 _NEEDED, _WIDENED = 5.0, 0.35
 
@@ -61,8 +62,13 @@ class _Scales:
         """The next round, at the alphas that the last one's evidence asks for."""
         if last is None:
             quanta = self.fields.errors.copy()
-            # Or the narrow field would take the stars before the points could.
-            quanta[1] *= 0.1 if self.has_points else 1
+            if self.has_points:
+                # Or the narrow field would take the stars, and the points the nebula's peaks.
+                quanta[1] *= 0.1
+                areas = [1 / mode_mean(f**2, self.glance.blur.grid) for f in self.fields.filters]
+                quanta[2:] = np.maximum(quanta, _TEXTURE * self._light * self.fields.column(areas))[
+                    2:
+                ]
         else:
             quanta = self.fields.balanced(last.fitted, self._variances(last.fitted))
         return self.round(self.glance.likelihood, quanta, last)
@@ -98,13 +104,19 @@ class _Scales:
         narrow, wide = (solution.chi2 / 2 - solution.entropy for solution in solutions)
         return wide - narrow
 
+    @cached_property
+    def _light(self) -> float:
+        """The typical light over the floor, which stars do not raise."""
+        glance = self.glance
+        level = float(np.median(glance.image[glance.weight > 0]))
+        return max(level - max(glance.floor.level, self.fields.offset), 0.1 * glance.floor.error)
+
     def _first_model(self) -> Array:
         """The widest field has the light under the data's floor, and all share the rest."""
         glance, offset = self.glance, self.fields.offset
-        floor, least = max(glance.floor.level, offset), 0.1 * glance.floor.error
+        floor = max(glance.floor.level, offset)
         if self.has_points:
-            light = np.median(glance.image[glance.weight > 0]) - floor
-            model = np.full(self.fields.shape, max(light, least) / (len(self.widths) - 1))
+            model = np.full(self.fields.shape, self._light / (len(self.widths) - 1))
         else:
             broad = BroadModel(glance, floor, glance.psf_widths, positive=True)
             model = np.array([broad.at(1 / q) for q in self.fields.errors.flat]) / len(self.widths)
@@ -148,8 +160,9 @@ def points_instead_of(rival: Candidate, study: Study) -> Candidate | None:
     ):
         return None
     # Risk cannot see whether a source is a point, so the evidence must say so too.
-    odds = trial.assessment.log_evidence - rival.assessment.log_evidence
-    if odds < _MARGIN * rival.assessment.good + MARGIN or rival.assessment.beats(trial.assessment):
+    new, old = trial.assessment, rival.assessment
+    odds = new.log_evidence - old.log_evidence
+    if odds < MARGIN or old.beats(new):
         return None
     finding = f"The evidence favours separate points on a smooth ground, by {odds:.0f} nats."
     return Candidate(trial.assessment, "points", finding, lambda: _finish(study, trial))

@@ -34,6 +34,7 @@ _INDIFFERENCE = 0.04
 # The weight of the noise that reaches the modes beyond B. It is under 1 because the signal that
 # positivity recovers there cannot be measured, and so earns no credit.
 _UNSEEN = 0.12
+# The most that a blend is credited for what the data cannot judge, in units of the noise.
 _MOST_HEDGED = 3
 # More would add little: the risk has a scatter of its own, equal to that of one probe.
 _MOST_PROBES = 3
