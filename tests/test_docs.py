@@ -29,10 +29,12 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/deconvolve.md", "docs/inference.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/deconvolve.md", "docs/methods.md", "docs/inference.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = names_for_the_pages()
+    names = names_for_the_pages() | ({"rd": rd} if "methods" in page else {})
     for block in examples(page):
         exec(block, names)
     assert names["post"].converged

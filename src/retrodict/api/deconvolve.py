@@ -86,8 +86,8 @@ def deconvolve(
     saturation
         Data at or above this are left out. By default, those in a pile at the largest value.
     alpha
-        The prior's weight: a number, or the rule "classic", "historic" or "risk". "auto" minimises
-        an estimate of the restored signal's error for MEM, and is 1 for Wiener.
+        The prior's weight: a number, or the rule "classic", "historic" or "risk". By default each
+        method learns its own. With `method="auto"`, this, `width` and `model` select MEM.
     boundary
         "open" solves for the light from outside the frame too; "periodic" wraps round.
     channel_axis
@@ -106,11 +106,11 @@ def deconvolve(
         MEM: the correlation kernel's standard deviation, in pixels. Pixon: the starting radius.
         By default the data choose.
     positive
-        MEM: whether to use entropy or signed entropy. By default the data choose.
+        Auto, MEM and edge: whether the signal stays over a floor. By default the data choose.
     model
         MEM: the signal to fall back on, a number or a map. By default, the data's broad shape.
     spectrum
-        Wiener: the signal's power as a function of frequency in cycles a pixel, scaled so that a
+        Wiener and FastMEM: the signal's power as a function of cycles a pixel, scaled so that a
         white signal's is its variance. By default it is learned.
     kernel
         Pixon: the kernel's shape, "paraboloid", "gaussian" or "tophat".

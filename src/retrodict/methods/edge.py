@@ -17,7 +17,7 @@ from .study import Candidate, Study
 _NATURAL = Style("natural", 1, 0.15, 0.85)
 _SOFT = Style("soft", 3, 0.5, 0.65)
 _QUIET = Style("natural, on a quiet ground", 1, 0.015, 0.85)
-_CRISP = Style("crisp", 0, 0.15, 0.8)
+_CRISP = Style("crisp", 0, 0.015, 0.8)
 _STRIDE = log(2)
 _MOST_STRIDES = 10
 
@@ -39,17 +39,14 @@ class _Search:
         self.fits = first, first.branched(_NATURAL, alpha, study.risk.twin)
         self.best = self._assess(self.fits)
 
-    def adopts(self, style: Style, place: float) -> bool:
+    def adopts(
+        self, style: Style, place: float, deviations: float = 0.5, evidence: float = np.inf
+    ) -> bool:
+        """If its risk is lower by so many `deviations`, or its log evidence is over `evidence`."""
         data, twin = (fit.branched(style, exp(place)) for fit in self.fits)
         trial = self._assess((data, twin))
-        new, old = trial.assessment, self.best.assessment
-        is_better = new.beats(old, 0.5)
-        if style is _CRISP and self.best.style is not _CRISP:
-            # Risk cannot see how sharp an edge is, so the evidence has a say. Steps do much harm to
-            # a smooth signal, and must win clearly.
-            margin = max(0.04 * old.good, 2.5 * abs(old.good) ** 0.5)
-            is_better = new.beats(old, 2) or new.log_evidence > old.log_evidence + margin
-        if is_better:
+        new = trial.assessment
+        if new.beats(self.best.assessment, deviations) or new.log_evidence > evidence:
             self.best, self.fits = trial, (data, twin)
         return trial is self.best
 
@@ -82,16 +79,16 @@ def edge(study: Study) -> Candidate:
     if is_free:
         search.descend()
     natural = search.best.place
-    # Without the box, the prior is looser and wants a larger alpha.
-    for style, place in (
-        (_SOFT, natural),
-        (_CRISP, natural + _STRIDE * is_free),
-        (_QUIET, natural),
-    ):
-        if search.adopts(style, place):
-            if is_free:
-                search.descend()
-            break
+    if not search.adopts(_SOFT, natural):
+        search.adopts(_QUIET, natural)
+        # Risk cannot see how sharp an edge is, so the evidence has a say. Its yardstick is the
+        # style that differs from the crisp one in nothing else.
+        quiet = search.trials[-1].assessment
+        margin = max(0.025 * quiet.good, 1.5 * abs(quiet.good) ** 0.5)
+        # Without the box, the prior is looser and wants a larger alpha.
+        search.adopts(_CRISP, natural + _STRIDE * is_free, 1, quiet.log_evidence + margin)
+    if is_free and search.best.style is not _NATURAL:
+        search.descend()
 
     best, kept = search.best, search.fits[0]
     tried = sorted((t for t in search.trials if t.style is best.style), key=lambda t: -t.place)

@@ -172,7 +172,7 @@ def _diffuse(study: Study, widths: tuple[float, ...]) -> _Trial:
     """Laplace's evidence fails for a sparse field, and would go on to turn it into speckle. So the
     rounds end when the risk rises."""
     study.options.progress("Trying several scales")
-    scales = _Scales(study.patches.glance, study.bound.offsets[0], widths)
+    scales = _Scales(study.patches.glance, study.bound.base, widths)
     rounds: list[_Round] = []
     best, twin = None, None
     while len(rounds) < _DIFFUSE_ROUNDS:
@@ -189,7 +189,7 @@ def _diffuse(study: Study, widths: tuple[float, ...]) -> _Trial:
 
 def _with_points(study: Study, rival: Assessment) -> _Trial | None:
     study.options.progress("Trying points")
-    scales = _Scales(study.patches.glance, study.bound.offsets[0], _WIDTHS_WITH_POINTS)
+    scales = _Scales(study.patches.glance, study.bound.base, _WIDTHS_WITH_POINTS)
     rounds = [scales.learned(None)]
     while len(rounds) < _TRIAL_ROUNDS:
         rounds.append(scales.learned(rounds[-1]))

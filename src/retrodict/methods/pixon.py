@@ -105,9 +105,7 @@ class _Pixons:
 
 def pixon(study: Study) -> Outcome:
     glance, options, likelihood = study.whole, study.options, study.whole.likelihood
-    shape, offset = options.kernel or "paraboloid", study.bound.offsets[0]
-    if not study.bound.positive:
-        offset = 2 * glance.floor.level - glance.level
+    shape, offset = options.kernel or "paraboloid", study.bound.base
     start = max(options.width or 0, 1.0)
     pixons = _Pixons(glance, shape, start)
     broad = BroadModel(glance, offset, glance.psf_widths, positive=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..arrays import Array, dot
-from ..operators import Blurring, Operator
+from ..operators import Blurring, Convolution, Operator
 from .holes import HoleFiller
 from .krylov import Linear, conjugate_gradients, log_quadrature
 from .preconditioner import BlurPreconditioner
@@ -67,7 +67,8 @@ class IterativeSystem(System):
         multiply: Linear = self._multiply
         known = 0.0
         # A red spectrum spreads M over many decades, which the preconditioner's filter takes out.
-        if isinstance(self._precondition, BlurPreconditioner) and not np.ptp(self.variance):
+        is_red = not (isinstance(self.forward, Convolution) and np.ptp(self.variance))
+        if isinstance(self._precondition, BlurPreconditioner) and is_red:
             multiply, known = self._precondition.whitened(multiply)
         return Traces.from_probes([log_quadrature(multiply, probe) for probe in probes], known)
 
