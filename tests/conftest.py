@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import matplotlib
@@ -21,3 +22,8 @@ def real_images():
     if not folder.is_dir():
         pytest.skip("the real observations in ../shared/data are absent")
     return folder
+
+
+def pytest_configure():
+    # Parallel workers inherit this. Their idle BLAS threads would otherwise fight for the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

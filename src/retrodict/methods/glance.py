@@ -161,6 +161,8 @@ class Glance:
             taper *= (2 * self.smooth(seen * 1.0, np.full(self.ndim, 3.0)) - 1).clip(1e-3, 1) ** 2
         power = self._to_modes(image * taper) ** 2 / np.mean(taper**2)
         noise = np.average(1 / self.weight[seen], weights=taper[seen] ** 2)
+        # Filling scattered gaps spreads each datum's noise over them.
+        noise /= np.average(seen, weights=taper**2)
         power = power.reshape(-1, *self.blur.field).mean(axis=0)
         return power, float(noise)
 

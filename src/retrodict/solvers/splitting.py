@@ -80,13 +80,25 @@ class Splitting:
         return other
 
     def set_stiffness(self, stiffness: Array, centre: Array | None = None) -> None:
-        self._kept = self._rho / (self._rho + stiffness)
-        self._centre = None if centre is None else (1 - self._kept) * centre
+        # The prior moves the slopes' copy to z = kept t + (1 - kept) centre.
+        kept = self._rho / (self._rho + stiffness)
+        self._reflection, self._retention = 2 * kept - 1, 1 - _RELAXATION * kept
+        self._centre = None if centre is None else 2 * (1 - kept) * centre
 
     def run(self, steps: int) -> None:
-        for step in range(steps):
-            self._step(is_measured=step == steps - 1)
-        self.steps += steps
+        for _ in range(steps - 1):
+            self._step()
+        copies = self._slopes, self._signal, self._prediction
+        moves = [t.copy() for t in copies]
+        self._step()
+        self.steps, self.movement = self.steps + steps, 0.0
+        couplings = 1.0, _FLOOR_COUPLING, self._share * self._data.weight
+        for move, t, coupling in zip(moves, copies, couplings, strict=True):
+            move -= t
+            weighted = (
+                dot(move * coupling, move) if np.ndim(coupling) else coupling * dot(move, move)
+            )
+            self.movement += self._rho * weighted / (2 * _RELAXATION**2)
 
     def _couple(self, typical: float) -> None:
         self.typical, self._rho = typical, _SLOPE_COUPLING * typical
@@ -98,34 +110,37 @@ class Splitting:
         coupling = share * self.unit**2 * self._data.weight
         self._proximal = self.likelihood.proximal(self._base, self.unit, coupling)
 
-    def _step(self, *, is_measured: bool) -> None:
-        # Each copy t is moved to z by its own term, and reflected to 2z - t.
-        slopes = self._slopes * self._kept
+    def _step(self) -> None:
+        """Each copy t is moved to z by its own term. The solve takes 2z - t, and t gains its excess
+        over z."""
+        slopes = self._slopes * self._reflection
         if self._centre is not None:
             slopes += self._centre
+        pull = self.differences.adjoint(slopes)
+
         signal = self._signal - self.fall * self._shift_for_fall
         if self.floor is not None:
             np.maximum(signal, (self.floor - self.level) / self.unit, out=signal)
-        inside = self._data.inside
-        fitted = self._prediction.copy()
+        pull += _reflected(self._signal, signal, _FLOOR_COUPLING)
+
+        inside, fitted = self._data.inside, self._prediction.copy()
         fitted[inside] = self._proximal(self._prediction[inside])
+        target = _reflected(self._prediction, fitted, 1)
+        self.x, prediction = self._data.solve(self._share, pull, target, self.x)
 
-        copies = self._slopes, self._signal, self._prediction
-        moved = slopes, signal, fitted
-        for t, z in zip(copies, moved, strict=True):
-            np.subtract(z, t, out=t)
-            t += z
-        pull = self.differences.adjoint(self._slopes)
-        pull += _FLOOR_COUPLING * self._signal
-        self.x, prediction = self._data.solve(self._share, pull, self._prediction, self.x)
+        self._slopes *= self._retention
+        self._slopes += self.differences.apply(_RELAXATION * self.x)
+        if self._centre is not None:
+            self._slopes -= np.multiply(self._centre, _RELAXATION / 2, out=slopes)
+        for t, z, found in ((self._signal, signal, self.x), (self._prediction, fitted, prediction)):
+            z -= found
+            z *= _RELAXATION
+            t -= z
 
-        found = self.differences.apply(self.x), self.x.copy(), prediction
-        couplings, self.movement = (1.0, _FLOOR_COUPLING, self._share * self._data.weight), 0.0
-        for t, z, new, coupling in zip(copies, moved, found, couplings, strict=True):
-            new -= z
-            if is_measured:
-                self.movement += self._rho * dot(new * coupling, new) / 2
-            new *= _RELAXATION
-            np.subtract(z, t, out=t)
-            t += z
-            t += new
+
+def _reflected(t: Array, z: Array, factor: float) -> Array:
+    reflection = z - t
+    reflection += z
+    if factor != 1:
+        reflection *= factor
+    return reflection
