@@ -33,6 +33,13 @@ def test_patches_choose_as_well_as_the_whole(monkeypatch):
     assert rms(sampled.estimate - scene) < 1.03 * rms(whole.estimate - scene)
 
 
+def test_the_spectrum_is_learned_through_scattered_gaps(rng):
+    psf, scene = gaussian_psf(), pictures.camera()[80:176, 180:276].astype(float)
+    data, gaps = observe(scene, psf), rng.random(scene.shape) < 0.5
+    whole, holed = (rd.deconvolve(data, psf, sigma=1, method="wiener", mask=m) for m in (0, gaps))
+    assert rms(holed.estimate - scene) < 1.15 * rms(whole.estimate - scene)
+
+
 def red(frequency):
     return 4e3 / (1 + (frequency / 0.03) ** 2) ** 1.5
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import as_real, half_spectrum_frequencies, mode_mean
+from ..arrays import as_real, half_spectrum_frequencies
 from ..inference import Outcome, infer
 from ..inference.outcome import Choices
-from ..likelihoods import PoissonNoise
+from ..likelihoods import GaussianNoise, PoissonNoise
 from ..operators import Convolution, FourierBasis
 from ..priors import GaussianPrior, Prior, SignedEntropy
-from ..solvers import Problem
+from ..solvers import Problem, solve
 from .flat import flat_outcome
+from .glance import Glance
 from .spectrum import learn_spectrum, radial_frequency
 from .study import Study
 
@@ -35,8 +36,8 @@ def fastmem(study: Study) -> Outcome:
     """
 
     def prior(root: Convolution, peak: float) -> Prior:
-        scaled = root.with_transfer(root.transfer * peak**0.5)
-        return SignedEntropy(1.0, scaled @ FourierBasis(root.input_shape), study.whole.level)
+        root.transfer *= peak**0.5
+        return SignedEntropy(1.0, root @ FourierBasis(root.input_shape), study.whole.level)
 
     # For small amplitudes the variance is 2 m / alpha, so this alpha agrees with the spectrum.
     return _fit(study, "fastmem", prior, 2.0)
@@ -55,7 +56,7 @@ def _fit(
         if isinstance(options.alpha, str) and not study.shows_structure:
             return flat_outcome(study, method, signed=True)
         options.progress("Learning the spectrum")
-        spectrum = learn_spectrum(study.patches.glance)
+        spectrum = learn_spectrum(_with_gaps_filled(study.patches.glance, options.seed))
 
     frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
     power = np.broadcast_to(as_real(spectrum(frequency), "spectrum"), frequency.shape)
@@ -69,11 +70,34 @@ def _fit(
     outcome = infer(problem, alpha, options.seed, guess=natural_alpha)
     if options.spectrum is None and options.alpha == "auto":
         solution = outcome.fit.solution
-        gain = glance.typical_weight * blur.total_power * power
-        good = mode_mean(gain / (1 + gain), blur.grid) * glance.image.size
+        every = power.size // 200_000 | 1
+        gain = glance.typical_weight * blur.total_power.ravel()[::every] * power.ravel()[::every]
+        good = np.mean(gain / (1 + gain)) * glance.image.size
         # The spectrum was learned with the edges faded, and so misses an object that lies on one.
         if -2 * solution.alpha * solution.entropy > 2 * good + 10:
             outcome = infer(problem, "classic", options.seed, guess=0.3 * natural_alpha)
     origin = "learned" if options.spectrum is None else "given"
     choices: Choices = {"prior": prior.name, "spectrum": origin, "offset": glance.level}
     return replace(outcome, method=method, choices=choices)
+
+
+def _with_gaps_filled(glance: Glance, seed: int) -> Glance:
+    """Scattered gaps make a steep scene look rough. They get a fit's values, and noise."""
+    from scipy.ndimage import maximum_filter
+
+    blur, seen = glance.blur, glance.weight > 0
+    if seen.mean() > 0.98 or blur.has_exposures:
+        return glance
+    is_near = maximum_filter(seen, 5, axes=range(-glance.ndim, 0))
+    sigma = np.where(seen, glance.weight, glance.typical_weight) ** -0.5
+    data = GaussianNoise(glance.image, sigma, mask=~seen)
+    noise = sigma * np.random.default_rng(seed).standard_normal(seen.shape)
+    frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
+    level = glance.level
+    for _ in range(2):
+        root = blur.input_filter(np.sqrt(learn_spectrum(glance)(frequency)))
+        problem = Problem(blur, data, GaussianPrior(1, root, level), "iterative", 300)
+        fitted = solve(problem, 1.0, tolerance=0.01 * data.count).prediction
+        filled = np.where(seen, data.data, fitted + noise)
+        glance = Glance(blur, GaussianNoise(filled, sigma, mask=~is_near))
+    return glance

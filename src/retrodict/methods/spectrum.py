@@ -14,7 +14,8 @@ _BEND = 0.5
 
 def radial_frequency(frequencies: list[Array]) -> Array:
     """Cycles a pixel."""
-    return np.sqrt(sum(k**2 for k in frequencies)) / (2 * np.pi)
+    squares = np.asarray(sum((k / (2 * np.pi)) ** 2 for k in frequencies))
+    return np.sqrt(squares, out=squares)
 
 
 def learn_spectrum(glance: Glance) -> Callable[[Array], Array]:
