@@ -23,7 +23,8 @@ from .options import Options
 # While a prior is still being learned, a fit may be this many nats a datum from its optimum;
 # and this many at the end.
 _ROUGH, _FINE = 1 / 2000, 1 / 10_000
-_ROUND_EFFORT = 250
+_ROUND_EFFORT = 600
+_STAGES = 1000.0, 100.0, 10.0
 # As if each field had already made this many good measurements at its present alpha.
 _INERTIA = 3
 _SAMPLE = 30_000
@@ -91,7 +92,11 @@ class Fields:
             self.glance.response, likelihood, prior, self.glance.solver, _ROUND_EFFORT
         )
         start = None
-        if last is not None:
+        if last is None:
+            # From a flat start, very precise data are met far sooner by stages.
+            for alpha in _STAGES:
+                start = solve(problem, alpha, start, 20 * alpha * _ROUGH * likelihood.count)
+        else:
             hidden = last.hidden / quanta
             start = replace(last.solution, problem=problem, slope=problem.prior.slope(hidden))
         return Fitted(solve(problem, 1.0, start, _ROUGH * likelihood.count), quanta)

@@ -194,10 +194,9 @@ def _with_points(study: Study, rival: Assessment) -> _Trial | None:
     while len(rounds) < _TRIAL_ROUNDS:
         rounds.append(scales.learned(rounds[-1]))
         fitted = rounds[-1].fitted
+        chi2 = study.risk.chi2(fitted.solution.prediction) - 2 * fitted.solution.gap
         # Even with no freedom at all, points could make up only twice the rival's G.
-        is_hopeless = (
-            study.risk.chi2(fitted.solution.prediction) > rival.chi2 + 2.5 * rival.good + 20
-        )
+        is_hopeless = chi2 > rival.chi2 + 2.5 * rival.good + 20
         if is_hopeless or scales.points.crowding(fitted) > _CROWDED:
             return None
     if scales.cost_of_widening(rounds[-1]) < _NEEDED:
