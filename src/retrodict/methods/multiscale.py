@@ -19,7 +19,7 @@ from .fields import Fields, Fitted, outcome_of
 from .flux import FluxBalance
 from .glance import Glance, gaussian_transfer
 from .model import BroadModel
-from .points import PointField
+from .points import PointField, may_be_points
 from .risk import Assessment
 from .study import Candidate, Study
 
@@ -29,8 +29,6 @@ _WIDTHS_WITH_POINTS = (0.0, 0.5, 1.2, 3.0)
 _DIFFUSE_ROUNDS, _POINT_ROUNDS, _FLUX_ROUNDS = 5, 8, 6
 # Points are judged after so many rounds, of which the twin repeats the last few.
 _TRIAL_ROUNDS, _TWIN_ROUNDS = 4, 2
-# Separate points that matter skew the detail by more than this.
-_POINTED = 2.5
 # Points that cover more than this share of the frame are no longer separate.
 _CROWDED = 1 / 3
 # At first, a wide field's variance is this share of the square of the light.
@@ -155,7 +153,7 @@ def multiscale(study: Study) -> Candidate:
 
 def points_instead_of(rival: Candidate, study: Study) -> Candidate | None:
     """Separate points on smooth fields, if the data prefer them to a diffuse `rival`."""
-    if study.patches.glance.skewness < _POINTED or not (
+    if not may_be_points(study.patches.glance) or not (
         trial := _with_points(study, rival.assessment)
     ):
         return None

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import Array, rfft
 from .fields import Fields, Fitted
+from .glance import Glance
 
 _QUANTUM = 1.5
 # The threshold, and the flux at which half of it is forgiven. Until the other fields' strengths are
@@ -22,9 +23,32 @@ _CORE = 0.5
 # Below this flux, a point's place is too uncertain to sharpen.
 _PLACED = 4.0
 # This share of a point's model is spread this far, so that one between pixels can take them all.
-_SPILL, _SPILL_WIDTH = 0.1, 0.2
+_SPILL, _SPILL_WIDTH = 0.05, 0.2
 # A point far beyond the frame is still sought, if this share of its signal falls inside.
 _LEAST_COVERAGE = 1e-3
+# Points that matter skew the detail by more than this.
+_SKEWNESS = 2.5
+# Smoothing widens them by at least this share of what it does to the PSF. Galaxies lie under 0.2.
+_LIKE_THE_PSF = 0.45
+
+
+def may_be_points(glance: Glance) -> bool:
+    """Whether the brightest sources look enough like the PSF to be worth a trial."""
+    if glance.skewness < _SKEWNESS:
+        return False
+    point = np.zeros(glance.blur.input_shape)
+    point[(..., *(n // 2 for n in glance.blur.grid))] = 1
+    spot = glance.blur.apply(point).reshape(-1, *glance.image.shape).mean(axis=0)
+    image = np.where(glance.weight > 0, glance.image, glance.level)
+    return _widening(image, glance) > _LIKE_THE_PSF * _widening(spot, glance)
+
+
+def _widening(image: Array, glance: Glance) -> float:
+    """The fraction by which a Gaussian of the PSF's width widens the brightest sources."""
+    peaks = (image - np.median(image)).clip(0)
+    peaks /= peaks.max() or 1
+    smooth = glance.smooth(peaks, glance.psf_widths)
+    return float(np.sum(peaks**4) / (np.sum(smooth**4) or 1)) ** (1 / (3 * glance.ndim)) - 1
 
 
 class PointField:
