@@ -6,6 +6,7 @@ to meet it. Fluxes here are in units of their own error, and widths in units of 
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def may_be_points(glance: Glance) -> bool:
     """Whether the brightest sources look enough like the PSF to be worth a trial."""
     if glance.skewness < _SKEWNESS:
         return False
-    point = np.zeros(glance.blur.input_shape)
+    point: Any = np.zeros(glance.blur.input_shape)
     point[(..., *(n // 2 for n in glance.blur.grid))] = 1
     spot = glance.blur.apply(point).reshape(-1, *glance.image.shape).mean(axis=0)
     image = np.where(glance.weight > 0, glance.image, glance.level)
