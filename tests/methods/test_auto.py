@@ -11,15 +11,18 @@ import retrodict as rd
 PSF = gaussian_psf()
 
 
-@pytest.mark.parametrize("case", ["stars-g6-25", "stars-g6-P"])
-def test_stars_on_a_nebula_become_points_with_honest_fluxes(case):
-    problem = images.problem(case, seed=3)
-    post = rd.deconvolve(problem.data, problem.psf)
-    assert (post.method, post.choices["points"]) == ("multiscale", True)
-    assert "evidence favours separate points" in post.summary()
-    assert problem.merit(post.estimate) / best_merit(problem) < (0.5 if problem.sigma else 0.8)
-    misses = np.abs(deviations(post, problem.truth, problem.apertures()))
-    assert 0.5 < np.mean(misses < 1) < 0.9 < np.mean(misses < 2.5)
+def test_stars_on_a_nebula_become_points_with_honest_fluxes():
+    misses = []
+    for case in images.STAR_FIELDS:
+        problem = images.problem(case, seed=3)
+        post = rd.deconvolve(problem.data, problem.psf)
+        assert (post.method, post.choices["points"]) == ("multiscale", True)
+        assert "evidence favours separate points" in post.notes[-1]
+        assert problem.merit(post.estimate) / best_merit(problem) < (0.5 if problem.sigma else 0.8)
+        misses += deviations(post, problem.truth, problem.apertures())
+    # One field has too few stars to measure its coverage.
+    assert 0.6 < np.mean(np.abs(misses) < 1) < 0.8
+    assert np.mean(np.abs(misses) < 2) > 0.88
 
 
 @pytest.mark.parametrize("shape", [(30, 36), (48, 60)])

@@ -80,7 +80,7 @@ class PointField:
         """For the errors, in quanta: light near the threshold may be a point, or nothing at all."""
         points = fitted.solution.hidden[0]
         around = self._fields.smooth(points, 2 * _CORE) * 2**self._fields.glance.ndim / self._peak
-        return 10 * self._fields.smooth(points, _CORE) / (1 + (_QUANTUM * around / _PLACED) ** 4)
+        return 5 * self._fields.smooth(points, _CORE) / (1 + (_QUANTUM * around / _PLACED) ** 4)
 
     def crowding(self, fitted: Fitted) -> float:
         """The share of the frame that lies within the core of a point."""
