@@ -72,20 +72,24 @@ class PointField:
             sharp = points**2 * local / (fields.smooth(points**2, _CORE) + 1e-9 * local.max())
             sharp = np.minimum(sharp, flux)
             sharp += _SPILL * (fields.smooth(sharp, _SPILL_WIDTH) - sharp)
-            profile = sharp + (local - sharp) / (1 + (flux / _PLACED) ** 6)
+            profile = sharp + (local - sharp) / (1 + (self._around(points) / _PLACED) ** 6)
             model = np.maximum(model, profile * np.exp(-depth / (1 + (flux / sure) ** 3)))
         return _QUANTUM * error, model * error
 
     def least_variance(self, fitted: Fitted) -> Array:
         """For the errors, in quanta: light near the threshold may be a point, or nothing at all."""
         points = fitted.solution.hidden[0]
-        around = self._fields.smooth(points, 2 * _CORE) * 2**self._fields.glance.ndim / self._peak
+        around = self._around(points)
         return 5 * self._fields.smooth(points, _CORE) / (1 + (_QUANTUM * around / _PLACED) ** 4)
 
     def crowding(self, fitted: Fitted) -> float:
         """The share of the frame that lies within the core of a point."""
         flux = self._fields.smooth(fitted.solution.hidden[0] * _QUANTUM, _CORE) / self._peak
         return float(np.mean(flux[self._fields.glance.blur.inside] > 2))
+
+    def _around(self, points: Array) -> Array:
+        """The flux in a wider core, so that a bright point's rim does not pass for a faint one."""
+        return self._fields.smooth(points, 2 * _CORE) * 2**self._fields.glance.ndim / self._peak
 
     @cached_property
     def _peak(self) -> float:
