@@ -60,12 +60,16 @@ def dot(a: Array, b: Array) -> float:
     return float(np.sum(np.vecdot(a, b).real, dtype=np.float64))
 
 
+def cores() -> int:
+    return int(ducc0.misc.thread_pool_size())
+
+
 def map_on_cores(function: Callable[[int], _T], count: int, size: int) -> Iterator[_T]:
     """`function` of 0 .. count - 1, side by side if arrays of `size` are too small to share out."""
     if size >= _THREADED_SIZE or size < 10_000 or count == 1:  # tiny arrays only queue for the GIL
         yield from map(function, range(count))
         return
-    with ThreadPoolExecutor(ducc0.misc.thread_pool_size()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(function, range(count))
 
 

@@ -42,7 +42,7 @@ def infer(
         judge = outcome.fit
         if outcome.rule == "historic":
             judge = _with_errors_as_given(problem, "risk", name, seed, guess).fit
-        if not _refutes_errors(judge):
+        if not refutes(judge.solution.chi2, judge.freedom, problem.likelihood.count):
             return outcome
 
     assert isinstance(problem.likelihood, GaussianNoise)
@@ -142,10 +142,10 @@ def _noise_variance(fit: Fit) -> float:
     return max(fit.solution.chi2, rounding) / fit.freedom
 
 
-def _refutes_errors(fit: Fit) -> bool:
-    chi2, count = fit.solution.chi2, fit.problem.likelihood.count
-    is_large = abs(log(_noise_variance(fit))) > 2 * log(SCALE_TOLERANCE)
-    return is_large and abs(chi2 - fit.freedom) > 3 * sqrt(2 * count)
+def refutes(chi2: float, freedom: float, count: float) -> bool:
+    """Whether chi² is too far from its degrees of freedom for the errors of `count` data to stand."""
+    is_large = not SCALE_TOLERANCE**-2 <= chi2 / freedom <= SCALE_TOLERANCE**2
+    return is_large and abs(chi2 - freedom) > 3 * sqrt(2 * count)
 
 
 def stiffest(problem: Problem) -> float:
