@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         WidefieldPSF,
         load,
         read_image,
+        read_table,
     )
     from .api.deconvolve import deconvolve
     from .api.infer import infer
@@ -56,6 +57,7 @@ __all__ = [
     "infer",
     "load",
     "read_image",
+    "read_table",
     "stack",
 ]
 

@@ -1,6 +1,7 @@
 """The public functions, and the result that they return."""
 
 from ..io.images import read_image
+from ..io.tables import read_table
 from ..tasks.psf.microscope import ConfocalPSF, WidefieldPSF
 from ..tasks.psf.profiles import GaussianPSF, MoffatPSF
 from .assemble import ConvergenceWarning
@@ -20,4 +21,5 @@ __all__ = [
     "infer",
     "load",
     "read_image",
+    "read_table",
 ]
