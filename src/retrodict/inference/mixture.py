@@ -1,18 +1,40 @@
 """The uncertainty of an outcome, which for a blend is that of a mixture of its members."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array, dot
+from ..solvers import Solution, Traces
 from .derivatives import DerivativeFit, DerivativeUncertainty
+from .fit import Fit
 from .outcome import Outcome
-from .uncertainty import HiddenUncertainty, Uncertainty
+from .uncertainty import HiddenUncertainty, Uncertainty, draws_for
+
+Members = Sequence[tuple[float, Outcome]]
+
+
+class AveragedFit(Fit):
+    """An average over a prior's settings, whose members are fitted only if errors are asked for."""
+
+    def __init__(
+        self,
+        solution: Solution,
+        seed: int,
+        good: float,
+        log_evidence: float,
+        members: Callable[[], Members],
+    ) -> None:
+        super().__init__(solution, seed)
+        self.good, self.log_evidence, self.members = Traces(good), Traces(log_evidence), members
 
 
 def uncertainty_of(outcome: Outcome) -> Uncertainty:
     if outcome.members:
-        return Mixture(outcome)
+        return Mixture(outcome.signal, lambda: outcome.members)
+    if isinstance(outcome.fit, AveragedFit):
+        return Mixture(outcome.signal, outcome.fit.members)
     if isinstance(outcome.fit, DerivativeFit):
         return DerivativeUncertainty(outcome.fit)
     return HiddenUncertainty(outcome.fit, outcome.least_variance)
@@ -21,19 +43,22 @@ def uncertainty_of(outcome: Outcome) -> Uncertainty:
 class Mixture(Uncertainty):
     """The members' own errors, and their scatter about the blend."""
 
-    def __init__(self, blend: Outcome) -> None:
-        self._blend, self._size = blend, blend.signal.size
-        self._parts = [(w, one.signal, uncertainty_of(one)) for w, one in blend.members]
-        self.draws = self._parts[0][2].draws
+    def __init__(self, mean: Array, members: Callable[[], Members]) -> None:
+        self._mean, self._size, self._members = mean, mean.size, members
+        self.draws = draws_for(mean.size)
+
+    @cached_property
+    def _parts(self) -> list[tuple[float, Array, Uncertainty]]:
+        return [(w, one.signal, uncertainty_of(one)) for w, one in self._members()]
 
     @cached_property
     def variance(self) -> Array:
-        mean = self._blend.signal
+        mean = self._mean
         return np.asarray(sum(w * (own.variance + (s - mean) ** 2) for w, s, own in self._parts))
 
     def variance_of_sum(self, weights: Array) -> float:
         return sum(
-            w * (own.variance_of_sum(weights) + dot(weights, s - self._blend.signal) ** 2)
+            w * (own.variance_of_sum(weights) + dot(weights, s - self._mean) ** 2)
             for w, s, own in self._parts
         )
 

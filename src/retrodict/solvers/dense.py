@@ -8,6 +8,24 @@ from ..arrays import Array
 from ..operators import Operator
 from .system import SpectralSystem
 
+_NEGLIGIBLE = 1e-14
+# Random mixtures of the columns span a matrix whose rank is safely under their number.
+_MIXTURES, _SPARE = 64, 8
+
+
+def _svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """Laplace transforms and their like have a rank of a few dozen, and need no full SVD."""
+    if min(matrix.shape) > 2 * _MIXTURES:
+        from scipy.linalg import qr
+
+        mixtures = np.random.default_rng(0).standard_normal((matrix.shape[1], _MIXTURES))
+        span, triangle = qr(matrix @ mixtures, mode="economic", check_finite=False)
+        sizes = np.linalg.svd(triangle, compute_uv=False)
+        if sizes[-_SPARE] <= _NEGLIGIBLE * sizes[0]:
+            left, singular, right = np.linalg.svd(span.T @ matrix, full_matrices=False)
+            return span @ left, singular, right
+    return np.linalg.svd(matrix, full_matrices=False)
+
 
 class Compression:
     """diag(root_weight) A = directions @ rows, with the fewest orthonormal directions."""
@@ -22,10 +40,11 @@ class Compression:
         if self._latest is None or self._latest[0] is not root_weight:
             weighted = np.broadcast_to(root_weight, self._shape).reshape(-1, 1) * self._matrix
             # Columns may be in any units, so rank is judged with each scaled to unit length.
-            lengths = np.linalg.norm(weighted, axis=0)
+            lengths = np.sqrt(np.einsum("ij,ij->j", weighted, weighted))
             lengths[lengths == 0] = 1
-            left, singular, right = np.linalg.svd(weighted / lengths, full_matrices=False)
-            rank = max(1, np.count_nonzero(singular > 1e-14 * singular[0]))
+            weighted /= lengths
+            left, singular, right = _svd(weighted)
+            rank = max(1, np.count_nonzero(singular > _NEGLIGIBLE * singular[0]))
             rows = singular[:rank, None] * right[:rank] * lengths
             self._latest = root_weight, left[:, :rank], rows
         return self._latest[1:]
