@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from .. import inference
+from ..arrays import Array
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..methods import METHODS, Options, check_options
+from ..methods.matrix import by_continuum
 from ..operators import Operator, Parts, Reshape, as_operator
 from ..priors import GaussianPrior, Prior
 from ..solvers import MAX_ITERATIONS, Problem, Solver
+from ..solvers.problem import is_small
 from ..tasks.layout import Layout
+from ..tasks.noise.leverage import gross_outliers
 from .assemble import assemble
 from .posterior import Posterior
 
@@ -26,6 +30,7 @@ def infer(
     *,
     method: str | None = None,
     shape: Sequence[int] | None = None,
+    outliers: bool = False,
     solver: Solver = "auto",
     max_iterations: int = MAX_ITERATIONS,
     seed: int = 0,
@@ -46,9 +51,13 @@ def infer(
         Gaussian prior at its word (alpha = 1), and means "risk" for an entropy.
     method
         Any of `deconvolve`'s, by default "auto". The signal must be real, on a grid of one to
-        three axes.
+        three axes. On one axis, behind a badly conditioned matrix, "auto" and "mem" give a
+        continuum: maximum entropy, averaged by evidence over its kernel, alpha and model.
     shape
         The signal's, if the response takes it as a vector.
+    outliers
+        Whether to leave out real data that miss every possible fit by 20 errors. The response must
+        be small enough for the dense solver, and have more data than it has modes.
     solver
         For a given prior: "modes", "dense" or "iterative"; by default the first that the structure
         allows.
@@ -64,6 +73,10 @@ def infer(
     if unknown := settings.keys() - {"width", "positive", "spectrum", "kernel"}:
         raise ValueError(f"infer has no option {min(unknown)!r}.")
     response = _shaped(as_operator(response), shape)
+    data, missing = likelihood.data, ~likelihood.valid
+    gross = _outliers(response, likelihood) if outliers else np.zeros_like(missing)
+    if gross.any():
+        likelihood = _masked(likelihood, missing | gross)
     if prior is None:
         if solver != "auto":
             raise ValueError("A method chooses its own solver: give a prior to choose one.")
@@ -78,9 +91,9 @@ def infer(
 
     noise = "poisson" if isinstance(likelihood, PoissonNoise) else "gaussian"
     outcome = replace(outcome, choices={"noise": noise, **outcome.choices})
-    problem, missing = outcome.fit.problem, ~likelihood.valid
+    problem = outcome.fit.problem
     layout = Layout(np.empty(problem.basis.output_shape[problem.is_complex :])[problem.frame].shape)
-    post = assemble([outcome], layout, likelihood.data, missing, np.zeros_like(missing))
+    post = assemble([outcome], layout, data, missing, gross)
     if prior is None and np.iscomplexobj(likelihood.data):  # the method saw their two parts
         post = replace(post, residuals=Parts.join(post.residuals))
     return post
@@ -96,6 +109,28 @@ def _shaped(response: Operator, shape: Sequence[int] | None) -> Operator:
     return response @ Reshape(tuple(shape), response.input_shape)
 
 
+def _outliers(response: Operator, likelihood: Likelihood) -> Array:
+    shape = likelihood.data.shape
+    is_real = not (response.is_complex or np.iscomplexobj(likelihood.data))
+    if not (is_real and is_small(response) and prod(response.output_shape) == prod(shape)):
+        return np.zeros(shape, bool)
+    shaped, weight = (
+        Reshape(response.output_shape, shape) @ response,
+        likelihood.expected_weight(None),
+    )
+    return gross_outliers(shaped, likelihood.observed(), weight, is_known=not likelihood.fit_scale)
+
+
+def _masked(noise: Likelihood, mask: Array) -> Likelihood:
+    if isinstance(noise, PoissonNoise):
+        return PoissonNoise(noise.data, noise.background, noise.exposure, mask=mask)
+    assert isinstance(noise, GaussianNoise)
+    sigma = noise.sigma if noise.covariance is None else None
+    return GaussianNoise(
+        noise.data, sigma, covariance=noise.covariance, mask=mask, fit_scale=noise.fit_scale
+    )
+
+
 def _by_method(
     response: Operator, likelihood: Likelihood, method: str, options: Options
 ) -> inference.Outcome:
@@ -104,13 +139,14 @@ def _by_method(
     plain = Problem(response, likelihood, GaussianPrior(), "iterative")
     if plain.is_complex:
         raise ValueError("A method needs a real signal: give a SignedEntropy prior instead.")
-    real, scale, notes = plain.likelihood, 1.0, tuple[str, ...]()
+    real = plain.likelihood if isinstance(likelihood, GaussianNoise) else likelihood
+    if outcome := by_continuum(plain.forward, real, method, options):
+        return outcome
+    scale, notes = 1.0, tuple[str, ...]()
     if isinstance(real, GaussianNoise):
         if real.fit_scale is not False:
             white = inference.infer(Problem(plain.forward, real, GaussianPrior()), "risk")
             scale, notes = white.noise_scale, white.notes
         real = real.scaled(scale)
-    else:
-        real = likelihood
     outcome = METHODS[method](plain.forward, real, options)
     return replace(outcome, noise_scale=scale, notes=(*notes, *outcome.notes))

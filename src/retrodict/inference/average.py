@@ -49,7 +49,7 @@ class Average:
 
     @property
     def width(self) -> float:
-        return float(np.exp(self._weights.sum(axis=0) @ np.log(self.widths)))
+        return float(self._weights.sum(axis=0) @ self.widths)
 
     @property
     def good(self) -> float:
@@ -109,9 +109,8 @@ class Average:
 
 
 def kernel_widths(cells: int) -> Array:
-    """Standard deviations in cells, from one that leaves a cell all but alone."""
-    widest = max(cells / 8, 0.3)
-    return 0.3 * _WIDTH_RATIO ** np.arange(1 + np.log(widest / 0.3) // np.log(_WIDTH_RATIO))
+    """Standard deviations in cells: none, and then from half a cell to an eighth of them all."""
+    return np.r_[0, np.exp(np.arange(np.log(0.5), np.log(cells / 8), np.log(_WIDTH_RATIO)))]
 
 
 def smoothed(values: Array, width: Array | float) -> Array:
@@ -120,5 +119,5 @@ def smoothed(values: Array, width: Array | float) -> Array:
 
     cells = values.shape[-1]
     distance = cells - abs(np.arange(2 * cells) - cells)
-    transfer = rfft(np.exp(-((distance / width) ** 2) / 2)).real[..., :cells]
+    transfer = rfft(np.exp(-((distance / np.maximum(width, 0.01)) ** 2) / 2)).real[..., :cells]
     return np.asarray(idct(dct(values) * (transfer / transfer[..., :1])))

@@ -14,14 +14,16 @@ from ..inference.mixture import AveragedFit
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..priors import Entropy, GaussianPrior, Prior, SignedEntropy
 from ..solvers import Problem, Solution
-from ..solvers.dense import Compression
+from .quadratic import Quadratic
 from .reduction import Reduction, reduce
 
 #: The width of the prior on ln of an unknown noise scale: four decades.
 NOISE_RANGE = log(1e4)
 # Beyond this ratio of the data's length to their errors, rounding swamps the prior.
 _SHARPEST = 1e7
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 8
+# A plain fit with more free parameters a datum than this says little about the noise.
+_CROWDED = 0.25
 
 
 @dataclass(frozen=True)
@@ -119,14 +121,18 @@ def _fit_gaussian(
     joint: Problem, cells: int, noise: GaussianNoise, prior: Prior
 ) -> tuple[_Pass, float, float]:
     """Also the factor on the errors, and what learning it adds to ln evidence."""
-    given = reduce(Compression(joint.forward), cells, noise.data, noise.root_weight(noise.data))
-    least = sqrt(given.data @ given.data + given.beyond) / _SHARPEST or 1.0
+    given = reduce(joint.forward, cells, noise.data, noise.root_weight(noise.data))
+    length = sqrt(given.data @ given.data + given.beyond)
+    least = length / _SHARPEST or 1.0
     _, chi2, free = given.plain_fit(signed=not prior.is_positive)
     freedom = max(noise.count - free, 1.0)
     is_learned = noise.fit_scale
     if is_learned is None and refutes(chi2, freedom, noise.count):
         is_learned = True
     scale = max(sqrt(chi2 / freedom), least) if is_learned else 1.0
+    if noise.fit_scale and free > _CROWDED * noise.count:
+        # That fit took the noise for signal. From above, the scale falls to the right one.
+        scale = max(scale, 0.1 * length / sqrt(noise.count))
     for remaining in range(_MOST_ROUNDS)[::-1]:
         found = _fit(given.scaled(scale), prior)
         chi2 = 2 * noise.misfit(joint.predict(found.unknowns))
@@ -146,37 +152,26 @@ def _fit_gaussian(
 def _fit_counts(
     joint: Problem, cells: int, noise: PoissonNoise, prior: Prior
 ) -> tuple[_Pass, Array, float]:
-    """Least squares, weighted by the fit's own variance, has the optimum that the counts have.
-
-    Also the prediction, and what the true likelihood there adds to ln evidence.
-    """
-    compression, observed = Compression(joint.forward), noise.observed()
-    # Empty bins cannot show a rate that is under one count among them all.
-    faintest = 1 / noise.count
-
-    def rate_of(unknowns: Array) -> Array:
-        return noise.exposure * joint.predict(unknowns) + noise.background
-
-    variance, is_rough = noise.data + 1.0, True
+    """Also the prediction, and what the true likelihood there adds to ln evidence."""
+    quadratic = Quadratic.about_counts(noise)
+    first = reduction = reduce(joint.forward, cells, quadratic.data, quadratic.root_weight)
+    # Plain fits bring the expansion close cheaply, so that one survey is usually enough.
+    is_rough = True
     for remaining in range(3 * _MOST_ROUNDS)[::-1]:
-        root_weight = noise.exposure / np.sqrt(variance)
-        reduction = reduce(compression, cells, observed, root_weight)
-        # Quick fits bring the weights close, so that one survey is usually enough.
         if is_rough:
-            rate = rate_of(reduction.plain_fit(signed=not prior.is_positive)[0])
+            unknowns, _, free = reduction.plain_fit(signed=not prior.is_positive)
+            if free > _CROWDED * noise.count:
+                is_rough = False
+                continue
         else:
             found = _fit(reduction, prior)
-            rate = rate_of(found.unknowns)
-        better = rate.clip(faintest)
-        # How far, in errors, the new weights would pull the fit.
-        change = (noise.data - rate) * (variance / better - 1) / np.sqrt(variance) * noise.valid
-        pull = float(np.linalg.norm(change.ravel() @ compression.at(root_weight)[0]))
-        if not is_rough and (pull < 1 or not remaining):
+            unknowns = found.unknowns
+        prediction = joint.predict(unknowns)
+        is_settled = quadratic.pull(prediction, reduction.directions) < 1
+        if not is_rough and (is_settled or not remaining):
             break
-        is_rough = is_rough and pull > 1 and remaining > _MOST_ROUNDS // 2
-        remaining_share = 0.0 if remaining > 3 * _MOST_ROUNDS - 3 else 0.3
-        variance = better + remaining_share * (variance - better)
-    squares = float(np.sum((noise.data - rate) ** 2 / variance * noise.valid))
-    seen = rate.clip(1e-3 * faintest) - noise.background
-    prediction = np.divide(seen, noise.exposure, np.zeros_like(seen), where=noise.valid)
-    return found, prediction, squares / 2 - noise.misfit(prediction)
+        is_rough = is_rough and not is_settled and remaining > _MOST_ROUNDS
+        quadratic = quadratic.towards(prediction)
+        reduction = first.reweighted(quadratic.data, quadratic.root_weight)
+    possible = quadratic.possible(prediction)
+    return found, possible, quadratic.misfit(prediction) - noise.misfit(possible)

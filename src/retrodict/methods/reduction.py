@@ -1,15 +1,18 @@
 """The few white numbers that hold all that the data say about a signal behind a dense matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array
+from ..operators import Operator
 from ..solvers.dense import Compression
 
 # A direction is dropped if the whole flux in one cell would move it by less than this many errors.
 _UNSEEN = 0.05
+# Unless the data themselves are this far along it, as a signal in hardly seen cells would put them.
+_LOUD = 4
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,29 @@ class Reduction:
     nuisance_rows: Array
     #: The chi² of the data that no signal or nuisance can reach.
     beyond: float
+    #: Datum x reduced datum, orthonormal.
+    directions: Array
+    root_weight: Array
 
     def scaled(self, factor: float) -> "Reduction":
         """For errors that are `factor` times as large."""
-        rows = self.signal_rows / factor, self.nuisance_rows / factor
-        return Reduction(self.data / factor, *rows, self.beyond / factor**2)
+        return replace(
+            self,
+            data=self.data / factor,
+            signal_rows=self.signal_rows / factor,
+            nuisance_rows=self.nuisance_rows / factor,
+            beyond=self.beyond / factor**2,
+            root_weight=self.root_weight / factor,
+        )
+
+    def reweighted(self, data: Array, root_weight: Array) -> "Reduction":
+        """For other data and errors under the same mask, without going back to the matrix."""
+        from scipy.linalg import qr
+
+        ratio = np.divide(root_weight, self.root_weight, 0 * data, where=self.root_weight > 0)
+        directions, turn = qr(ratio.reshape(-1, 1) * self.directions, mode="economic")
+        rows = turn @ self.signal_rows, turn @ self.nuisance_rows
+        return _onto(directions, *rows, data, root_weight)
 
     def plain_fit(self, *, signed: bool) -> tuple[Array, float, int]:
         """A fit with next to no prior: s and c together, its chi², and its free parameters."""
@@ -51,7 +72,8 @@ class Reduction:
         left, singular, right = np.linalg.svd(rows, full_matrices=False)
         # The flux that would be as loud as the data, in a cell that they see as well as most.
         unit = max(np.linalg.norm(data), 1) / np.sqrt(np.sum(singular**2) / rows.shape[1])
-        seen = max(1, np.count_nonzero(unit * singular > _UNSEEN))
+        is_seen = (unit * singular > _UNSEEN) | (abs(data @ left) > _LOUD)
+        seen = 1 + np.flatnonzero(is_seen).max(initial=0)
         inside = data @ left[:, :seen]
         beyond = self.beyond + float(np.sum((data - left[:, :seen] @ inside) ** 2))
         constant = -(beyond + float(np.log1p(sizes**2).sum())) / 2
@@ -80,12 +102,18 @@ class Marginal:
     good: float
 
 
-def reduce(compression: Compression, cells: int, data: Array, root_weight: Array) -> Reduction:
-    """The compression is of the signal's columns, and then those of the nuisance."""
-    directions, rows = compression.at(root_weight)
+def reduce(forward: Operator, cells: int, data: Array, root_weight: Array) -> Reduction:
+    """`forward` has the signal's columns, and then those of the nuisance."""
+    directions, rows = Compression(forward).at(root_weight)
     if not rows[:, :cells].any():
         raise ValueError("The response passes nothing of the signal to the valid data.")
+    return _onto(directions, rows[:, :cells], rows[:, cells:], data, root_weight)
+
+
+def _onto(
+    directions: Array, signal_rows: Array, nuisance_rows: Array, data: Array, root_weight: Array
+) -> Reduction:
     white = np.ravel(data * root_weight)
     inside = white @ directions
     beyond = float(np.sum((white - directions @ inside) ** 2))
-    return Reduction(inside, rows[:, :cells], rows[:, cells:], beyond)
+    return Reduction(inside, signal_rows, nuisance_rows, beyond, directions, root_weight)

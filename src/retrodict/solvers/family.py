@@ -106,7 +106,9 @@ def _newton_step(
 
 
 def _hessian(forward: Array, metric: Array) -> Array:
-    return (forward * metric[:, None]) @ forward.mT + np.eye(forward.shape[1])
+    gram, identity = (forward * metric[:, None]) @ forward.mT, np.eye(forward.shape[1])
+    # Where rounding swamps the identity, the diagonal's last digits stand in for it.
+    return gram + identity * (1 + 1e-15 * gram)
 
 
 def pushed(forward: Array, hidden: Array) -> Array:
