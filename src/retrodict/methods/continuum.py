@@ -1,6 +1,6 @@
 """Maximum entropy for a one-dimensional signal behind a small, badly conditioned matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log, pi, sqrt
 
 import numpy as np
@@ -22,6 +22,8 @@ NOISE_RANGE = log(1e4)
 # Beyond this ratio of the data's length to their errors, rounding swamps the prior.
 _SHARPEST = 1e7
 _MOST_ROUNDS = 8
+# In nats: within one error.
+_SETTLED = 0.5
 # A plain fit with more free parameters a datum than this says little about the noise.
 _CROWDED = 0.25
 
@@ -34,6 +36,8 @@ class _Pass:
     average: Average
     #: The signal, and then the nuisance in units of its prior's deviation.
     unknowns: Array
+    #: For counts: how far the Gaussian fit may be from their own optimum, in nats.
+    drift: float = 0.0
 
     @property
     def good(self) -> float:
@@ -76,9 +80,10 @@ def continuum(
     # This problem only describes the result. Nothing is solved with it.
     problem = Problem(matrix, likelihood, prior, "iterative").with_likelihood(noise)
     chi2, signal = 2 * noise.misfit(prediction), average.signal
+    gap, converged = average.gap + found.drift, average.converged and found.drift < _SETTLED
     solution = Solution(
         problem, average.alpha, np.zeros(cells), np.zeros_like(prediction), signal, prediction,
-        chi2, average.entropy, average.gap, average.converged, steps=0, iterations=0,
+        chi2, average.entropy, gap, converged, steps=0, iterations=0,
     )  # fmt: skip
     fit = AveragedFit(
         solution, seed, found.good, average.log_evidence + offset, lambda: average.members(seed)
@@ -167,11 +172,13 @@ def _fit_counts(
             found = _fit(reduction, prior)
             unknowns = found.unknowns
         prediction = joint.predict(unknowns)
-        is_settled = quadratic.pull(prediction, reduction.directions) < 1
+        drift = quadratic.pull(prediction, reduction.directions) ** 2 / 2
+        is_settled = drift < _SETTLED
         if not is_rough and (is_settled or not remaining):
             break
         is_rough = is_rough and not is_settled and remaining > _MOST_ROUNDS
         quadratic = quadratic.towards(prediction)
         reduction = first.reweighted(quadratic.data, quadratic.root_weight)
     possible = quadratic.possible(prediction)
-    return found, possible, quadratic.misfit(prediction) - noise.misfit(possible)
+    correction = quadratic.misfit(prediction) - noise.misfit(possible)
+    return replace(found, drift=drift), possible, correction
