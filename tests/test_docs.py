@@ -58,3 +58,18 @@ def test_the_examples_of_noise_and_psfs_run(page, tmp_path, monkeypatch):
     for block in examples(page):
         exec(block, names)
         assert names["post"].converged
+
+
+def test_the_example_of_a_table_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in examples("docs/tables.md"):
+        exec(block, names)
+    assert names["table"].names == ("Time", "Signal")
+
+
+def test_the_example_of_continuation_runs():
+    names = {}
+    for block in examples("docs/solve.md"):
+        exec(block, names)
+    assert abs(names["filling"] - 0.5) < 3 * names["error"] < 0.01

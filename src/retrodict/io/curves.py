@@ -47,7 +47,16 @@ def read_curve(
     block: Key | None = None,
 ) -> Curve:
     """Columns go by name or by number from 1; the rest are found by name, or else by order."""
-    table = read_table(name, block=block, decimal=decimal)
+    return curve_of(read_table(name, block=block, decimal=decimal), name, x, y, sigma)
+
+
+def curve_of(
+    table: Table,
+    name: str | PathLike[str],
+    x: Key | None = None,
+    y: Key | Sequence[Key] | None = None,
+    sigma: Key | Sequence[Key] | None = None,
+) -> Curve:
     is_all = isinstance(y, str) and y == "all"
     ys, sigmas = _places(table, None if is_all else y), _places(table, sigma)
     x_place = None if x is None else table.index(x)
