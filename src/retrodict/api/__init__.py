@@ -1,25 +1,40 @@
-"""The public functions, and the result that they return."""
+"""The public functions, and the results that they return."""
 
+from ..io.curves import read_curve
 from ..io.images import read_image
 from ..io.tables import read_table
+from ..tasks.decay.scattering import Scattering
 from ..tasks.psf.microscope import ConfocalPSF, WidefieldPSF
 from ..tasks.psf.profiles import GaussianPSF, MoffatPSF
-from .assemble import ConvergenceWarning
+from .atoms import Atoms
+from .decay import fit_decay
 from .deconvolve import deconvolve
+from .distribution import Distribution
+from .find import find_atoms, find_sources
 from .infer import infer
+from .lines import fit_lines
 from .posterior import Posterior
+from .result import ConvergenceWarning
 from .storage import load
 
 __all__ = [
+    "Atoms",
     "ConfocalPSF",
     "ConvergenceWarning",
+    "Distribution",
     "GaussianPSF",
     "MoffatPSF",
     "Posterior",
+    "Scattering",
     "WidefieldPSF",
     "deconvolve",
+    "find_atoms",
+    "find_sources",
+    "fit_decay",
+    "fit_lines",
     "infer",
     "load",
+    "read_curve",
     "read_image",
     "read_table",
 ]

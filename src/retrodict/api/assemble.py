@@ -11,11 +11,8 @@ from ..inference import Outcome
 from ..operators import Parts
 from ..tasks.layout import Layout
 from .posterior import Posterior
+from .result import ConvergenceWarning
 from .sources import LiveSource
-
-
-class ConvergenceWarning(UserWarning):
-    """A fit stopped short of its optimum."""
 
 
 def assemble(

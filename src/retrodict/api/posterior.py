@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from ..io.metadata import Metadata
 from ..report.residuals import Verdict, judge
 from ..report.summary import summary_text
 from ..report.view import inner_panels, is_on_grid, panels
+from .result import freeze, plain, report_figure
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -74,10 +74,9 @@ class Posterior:
     widths: Array | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "choices", MappingProxyType(dict(self.choices)))
-        for value in [*vars(self).values(), *(vars(self.path).values() if self.path else ())]:
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+        freeze(self)
+        if self.path:
+            freeze(self.path)
 
     @property
     def good(self) -> float:
@@ -125,14 +124,11 @@ class Posterior:
         """The summary as plain values, ready for JSON."""
         names = (
             "method converged detected alpha rule chi2 entropy count missing good good_error "
-            "log_evidence log_evidence_error noise_scale gap seed notes"
+            "log_evidence log_evidence_error noise_scale gap seed notes choices"
         )
-        return {name: _plain(getattr(self, name)) for name in names.split()} | {
+        return {name: plain(getattr(self, name)) for name in names.split()} | {
             "outliers": int(self.outliers.sum()),
-            "choices": {name: _plain(value) for name, value in self.choices.items()},
-            "residuals": self._verdict.sentence,
-            "residuals_look_like_noise": self._verdict.looks_like_noise,
-            "residual_correlation": self._verdict.correlation,
+            **self._verdict.as_record(),
         }
 
     def summary(self) -> str:
@@ -143,11 +139,7 @@ class Posterior:
         """Draw the report, on `figure` or on a new one of pyplot's."""
         from ..report.figure import draw_report
 
-        if figure is None:
-            from matplotlib import pyplot
-
-            figure = pyplot.figure()
-        figure.set_layout_engine("constrained")
+        figure = report_figure(figure)
         shown = panels(self.data, self.estimate, self.std(), self.residuals, self.channel_axes)
         origin = "upper" if self.metadata.axes else "lower"
         inner = inner_panels(
@@ -165,8 +157,7 @@ class Posterior:
         """
         from .storage import save
 
-        count = self._source.draws if samples is None else samples
-        save(self, Path(path), count, overwrite=overwrite)
+        save(self, Path(path), samples, overwrite=overwrite)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
@@ -174,13 +165,13 @@ class Posterior:
 
     @cached_property
     def _verdict(self) -> Verdict:
+        is_counts = self.choices["noise"] == "poisson"
+        return judge(self.residuals, self._neighbour_axes, self.good, is_counts=is_counts)
+
+    @property
+    def _neighbour_axes(self) -> tuple[int, ...]:
+        """Only data on the signal's own grid are known to have neighbours."""
         ahead = self.residuals.ndim - self.estimate.ndim
-        axes: tuple[int, ...] = ()
-        # Only data on the signal's own grid are known to have neighbours.
-        if ahead >= 0 and is_on_grid(self.residuals.shape[ahead:], self.estimate.shape):
-            axes = tuple(a + ahead for a in range(self.estimate.ndim) if a not in self.channel_axes)
-        return judge(self.residuals, axes, self.good, is_counts=self.choices["noise"] == "poisson")
-
-
-def _plain(value: Any) -> Any:
-    return list(map(_plain, value)) if isinstance(value, tuple) else value
+        if ahead < 0 or not is_on_grid(self.residuals.shape[ahead:], self.estimate.shape):
+            return ()
+        return tuple(a + ahead for a in range(self.estimate.ndim) if a not in self.channel_axes)

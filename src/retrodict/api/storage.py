@@ -1,6 +1,6 @@
-"""Saving and loading a Posterior."""
+"""Saving and loading results. docs/files.md specifies what a file holds."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -8,34 +8,55 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
+from ..atoms.axis import Axis
+from ..atoms.samples import Samples
 from ..inference import AlphaPath
 from ..io.images import format_of, write_plain
 from ..io.output import atomically, check_outputs
 from ..solvers import Traces
+from .atoms import Atoms, Later, Rival
+from .distribution import Distribution
 from .posterior import Posterior
 from .sources import SavedSource
 
-_MAPS = ("data", "residuals", "outliers", "hidden", "widths")
-_SCALARS = (
-    "method", "alpha", "rule", "chi2", "entropy", "count", "missing", "noise_scale", "converged",
-    "gap", "detected", "notes", "seed", "channel_axes",
+Arrays = dict[str, Array]
+Record = dict[str, Any]
+
+_MAPS = ("data", "residuals", "outliers")
+_SCALARS = ("chi2", "count", "missing", "noise_scale", "converged", "choices", "notes", "seed")
+# For each kind of result: the fields that are saved as arrays, and those that are in the record.
+_POSTERIOR = (
+    (*_MAPS, "hidden", "widths"),
+    (*_SCALARS, "method", "alpha", "rule", "entropy", "gap", "detected", "channel_axes"),
+)
+_DISTRIBUTION = (*_POSTERIOR[0], "x", "fit"), (*_POSTERIOR[1], "x_label")
+_ATOMS = (
+    (*_MAPS, "x", "fit", "trace", "component_counts"),
+    (
+        *_SCALARS, "x_label", "kind", "strength", "mean_atoms", "mean_amplitude", "rhat",
+        "effective_samples", "parameters",
+    ),
 )  # fmt: skip
+_FIELDS = {Posterior: _POSTERIOR, Distribution: _DISTRIBUTION, Atoms: _ATOMS}
 # Above this many elements, samples are stored in single precision.
 _LARGE = 2**22
 
 
-def files_for(path: Path) -> list[Path]:
+def files_for(path: Path, *, has_table: bool = False) -> list[Path]:
     """The files that saving to `path` writes."""
     kind = format_of(path)
-    if kind == "FITS" and path.suffix.lower() != ".fz":
+    if (kind == "FITS" and path.suffix.lower() != ".fz") or (has_table and _is_csv(path)):
         return [path]
     if kind in ("TIFF", "NumPy"):
         return [path, path.with_stem(path.stem + "_error")]
-    raise ValueError(f"Cannot write {path}: its name must end in .fits, .tif or .npy.")
+    raise ValueError(
+        f"Cannot write {path}: its name must end in .fits,{' .csv,' * has_table} .tif or .npy."
+    )
 
 
-def save(post: Posterior, path: Path, samples: int, *, overwrite: bool) -> None:
-    files = files_for(path)
+def save(post: Posterior | Atoms, path: Path, samples: int | None, *, overwrite: bool) -> None:
+    files = files_for(path, has_table=isinstance(post, Atoms | Distribution))
     check_outputs(files, overwrite=overwrite)
     if len(files) == 2:
         if np.iscomplexobj(post.estimate) and format_of(path) == "TIFF":
@@ -44,33 +65,67 @@ def save(post: Posterior, path: Path, samples: int, *, overwrite: bool) -> None:
             write_plain(estimate, post.estimate, post.metadata)
             write_plain(error, post.std(), post.metadata)
         return
+    if isinstance(post, Atoms | Distribution) and _is_csv(path):
+        with atomically(path) as draft:
+            post.components.write(draft, format="ascii.csv")
+        return
 
+    from ..io.fits import with_axes
     from ..io.results import write_result
 
-    arrays = {"ESTIMATE": post.estimate, "ERROR": post.std()}
-    if samples:
-        drawn = post.samples(samples)
-        # Only if the rounding is lost in the error bars.
-        if (
-            drawn.size > _LARGE
-            and drawn.dtype == float
-            and 1e-5 * abs(drawn).mean() < arrays["ERROR"].mean()
-        ):
-            drawn = drawn.astype(np.float32)
-        arrays["SAMPLES"] = drawn
-    arrays |= {name.upper(): v for name in _MAPS if (v := getattr(post, name)) is not None}
-    record = post.to_dict() | {"channel_axes": post.channel_axes, "version": version("retrodict")}
-    if post.path is not None:
-        record["path"] = {f.name: getattr(post.path, f.name).tolist() for f in fields(post.path)}
+    maps, scalars = _FIELDS[type(post)]
+    arrays, metadata = {"ESTIMATE": post.estimate, "ERROR": post.std()}, post.metadata
+    record = {name: getattr(post, name) for name in scalars} | post.to_dict()
+    if isinstance(post, Atoms | Distribution):
+        del record["components"]
+        record["axes"] = [asdict(axis) for axis in post.axes]
+        arrays["COMPONENTS"] = post.components.as_array()
+        if record["kind"] != "sources":
+            metadata = with_axes(metadata, [axis.linear for axis in post.axes])
+    if isinstance(post, Atoms):
+        arrays |= _atoms_arrays(post, samples)
+    else:
+        arrays |= _samples_array(post, samples)
+        if post.path is not None:
+            record["path"] = {
+                f.name: getattr(post.path, f.name).tolist() for f in fields(post.path)
+            }
+    arrays |= {name.upper(): v for name in maps if (v := getattr(post, name)) is not None}
     with atomically(path) as draft:
-        write_result(draft, arrays, record, post.metadata)
+        write_result(draft, arrays, record | {"version": version("retrodict")}, metadata)
 
 
-def load(path: str | PathLike[str]) -> Posterior:
+def load(path: str | PathLike[str]) -> Any:
     """A result saved as FITS. Its `samples` and `measure` use the samples in the file."""
     from ..io.results import read_result
 
     arrays, record, metadata = read_result(Path(path))
+    arrays["OUTLIERS"] = arrays["OUTLIERS"].astype(bool)
+    kind: Any = Atoms if "ATOMS" in arrays else Distribution if "axes" in record else Posterior
+    maps, scalars = _FIELDS[kind]
+    members: Record = {name: arrays.get(name.upper()) for name in maps}
+    members |= {name: _frozen(record[name]) for name in scalars}
+    if kind is not Posterior:
+        table = arrays["COMPONENTS"]
+        members["_columns"] = {name: table[name].copy() for name in table.dtype.names or ()}
+        members["axes"] = tuple(Axis(**axis) for axis in record["axes"])
+    own = _atoms_members if kind is Atoms else _posterior_members
+    return kind(**members, **own(arrays, record), metadata=metadata)
+
+
+def _samples_array(post: Posterior, count: int | None) -> Arrays:
+    drawn = post.samples(post._source.draws if count is None else count)
+    # Only if the rounding is lost in the error bars.
+    if (
+        drawn.size > _LARGE
+        and drawn.dtype == float
+        and 1e-5 * abs(drawn).mean() < post.std().mean()
+    ):
+        drawn = drawn.astype(np.float32)
+    return {"SAMPLES": drawn} if len(drawn) else {}
+
+
+def _posterior_members(arrays: Arrays, record: Record) -> Record:
     estimate = arrays["ESTIMATE"]
     source = SavedSource(
         Traces(record["good"], record["good_error"]),
@@ -78,19 +133,47 @@ def load(path: str | PathLike[str]) -> Posterior:
         arrays["ERROR"],
         arrays.get("SAMPLES", np.empty((0, *estimate.shape))),
     )
-    arrays["OUTLIERS"] = arrays["OUTLIERS"].astype(bool)
     columns = {name: np.array(values) for name, values in record.get("path", {}).items()}
-    members: dict[str, Any] = {name: arrays.get(name.upper()) for name in _MAPS}
-    members |= {name: _frozen(record[name]) for name in _SCALARS}
-    return Posterior(
-        estimate=estimate,
-        path=AlphaPath(**columns) if columns else None,
-        choices={name: _frozen(value) for name, value in record["choices"].items()},
-        metadata=metadata,
-        _source=source,
-        **members,
-    )
+    return {
+        "estimate": estimate,
+        "path": AlphaPath(**columns) if columns else None,
+        "_source": source,
+    }
+
+
+def _atoms_arrays(atoms: Atoms, count: int | None) -> Arrays:
+    if count == 0:
+        raise ValueError("Atoms cannot be saved without samples: their estimate is made of them.")
+    kept = Samples.of(atoms.samples(count))
+    names = [*(axis.name for axis in atoms.axes), atoms.strength]
+    arrays = {
+        "ATOMS": kept.atoms.view([(name, float) for name in names])[:, 0],
+        "ATOM_COUNTS": kept.counts,
+    }
+    if rival := atoms._rival.get():
+        arrays["CONTINUUM"] = np.array([rival.estimate, rival.error])
+    return arrays
+
+
+def _atoms_members(arrays: Arrays, record: Record) -> Record:
+    table, evidence, rival = arrays["ATOMS"], record["log_evidence"], None
+    if "CONTINUUM" in arrays:
+        rival = Rival(
+            arrays["CONTINUUM"][0], arrays["CONTINUUM"][1], evidence - record["log_odds_of_lines"]
+        )
+    rows = np.column_stack([table[name] for name in table.dtype.names or ()])
+    return {
+        "_samples": Samples(rows, arrays["ATOM_COUNTS"]),
+        "_evidence": Later((evidence, record["log_evidence_error"])),
+        "_rival": Later(rival),
+    }
+
+
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
 
 
 def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _frozen(one) for name, one in value.items()}
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -4,8 +4,12 @@ from typing import Annotated
 
 import typer
 
+from .decay import decay
 from .deconvolve import deconvolve
 from .demo import demo
+from .lines import lines
+from .solve import solve
+from .sources import sources
 
 app = typer.Typer(
     add_completion=False,
@@ -14,6 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(deconvolve)
+app.command()(decay)
+app.command()(lines)
+app.command()(sources)
+app.command()(solve)
 app.command()(demo)
 
 

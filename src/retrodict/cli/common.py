@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
 if TYPE_CHECKING:
-    from ..api import Posterior
+    from ..api import Atoms, Posterior
+
+Result: TypeAlias = "Atoms | Posterior"
 
 NOT_CONVERGED, BAD_INPUT = 1, 2
 _REPORT_SUFFIXES = (".png", ".pdf", ".svg")
@@ -22,10 +24,23 @@ Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", help="The result: .fits holds all; .tif and .npy, two files."),
 ]
+TableOutput = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", help="The result: .fits holds all; .csv, the components."),
+]
 Report = Annotated[Path | None, typer.Option(help="A one-page report: .png, .pdf or .svg.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 Seed = Annotated[int, typer.Option(min=0, help="For everything random.")]
+Outliers = Annotated[bool, typer.Option(help="Leave out gross outliers.")]
+FitScale = Annotated[bool, typer.Option(help="Rescale errors that the data refute.")]
+Signed = Annotated[
+    bool | None, typer.Option("--signed/--positive", help="The amplitudes; the data choose.")
+]
+MeanAtoms = Annotated[float | None, typer.Option(help="The prior's; by default inferred.")]
+MeanAmplitude = MeanAtoms
+Chains = Annotated[int | None, typer.Option(help="By default one a core, and at least four.")]
+Draws = Annotated[int | None, typer.Option(help="In each chain; by default until they agree.")]
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,7 @@ class Destination:
     as_json: bool
     overwrite: bool
     samples: int | None = None
+    has_table: bool = False
 
 
 @contextmanager
@@ -47,46 +63,83 @@ def plain_errors() -> Iterator[None]:
         raise typer.Exit(BAD_INPUT) from None
 
 
+def number_or(text: str, otherwise: Callable[[str], Any]) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return otherwise(text)
+
+
 def run(
-    work: Callable[[Callable[[str], None]], Posterior],
+    work: Callable[[Callable[[str], None]], Result],
     inputs: Sequence[Path],
     to: Destination,
     title: str,
 ) -> None:
     """Check the outputs, do the work behind a progress bar, write, summarise and exit."""
+    run_each(lambda progress: [work(progress)], inputs, to, [title])
+
+
+def run_each(
+    work: Callable[[Callable[[str], None]], Iterable[Result]],
+    inputs: Sequence[Path],
+    to: Destination,
+    titles: Sequence[str],
+) -> None:
+    """For a result a title. Several go to numbered files, and their JSON is a list."""
     from ..api import ConvergenceWarning
     from ..api.storage import files_for
     from ..io.output import check_outputs
-    from ..report.summary import headline
 
+    is_many, records, summaries = len(titles) > 1, [], []
     with plain_errors():
         if to.report and to.report.suffix.lower() not in _REPORT_SUFFIXES:
             raise ValueError(f"Cannot write {to.report}: a report is .png, .pdf or .svg.")
-        files = [*(files_for(to.output) if to.output else []), *filter(None, [to.report])]
+        outputs, reports = (_numbered(path, len(titles)) for path in (to.output, to.report))
+        files = [
+            file for path in outputs if path for file in files_for(path, has_table=to.has_table)
+        ]
+        files += filter(None, reports)
         check_outputs(files, inputs, overwrite=to.overwrite)
         with (
             _progress_bar(stages=5 + bool(to.output) + bool(to.report)) as progress,
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             progress("Reading")
-            post = work(progress)
-            progress("Weighing the evidence")
-            record = post.to_dict()
-            if to.output:
-                progress("Finding the errors")
-                post.save(to.output, overwrite=to.overwrite, samples=to.samples)
-            if to.report:
-                progress("Drawing the report")
-                _write_report(post, to.report, title)
+            for post, title, output, report in zip(
+                work(progress), titles, outputs, reports, strict=True
+            ):
+                progress("Weighing the evidence")
+                records.append(({"curve": title} if is_many else {}) | post.to_dict())
+                summaries.append(post.summary())
+                if output:
+                    progress("Finding the errors")
+                    post.save(output, overwrite=to.overwrite, samples=to.samples)
+                if report:
+                    progress("Drawing the report")
+                    _write_report(post, report, title)
 
-    typer.echo(json.dumps(record, indent=2) if to.as_json else post.summary())
+    if is_many:
+        summaries = [f"{title}: {text}" for title, text in zip(titles, summaries, strict=True)]
+    shown = json.dumps(records if is_many else records[0], indent=2)
+    typer.echo(shown if to.as_json else "\n\n".join(summaries))
     wrote = (
         f"Wrote {', '.join(map(str, files))}." if files else "Nothing was saved: use -o for that."
     )
     typer.echo(wrote, err=True)
-    if not post.converged:
-        typer.echo(headline(record), err=True)
+    failed = [text for text, one in zip(summaries, records, strict=True) if not one["converged"]]
+    for text in failed:
+        typer.echo(text.splitlines()[0], err=True)
+    if failed:
         raise typer.Exit(NOT_CONVERGED)
+
+
+def _numbered(path: Path | None, count: int) -> list[Path | None]:
+    if path is None or count == 1:
+        return [path] * count
+    stem, dot, ending = path.name.partition(".")
+    width = len(str(count))
+    return [path.with_name(f"{stem}-{n:0{width}}{dot}{ending}") for n in range(1, count + 1)]
 
 
 @contextmanager
@@ -108,7 +161,7 @@ def _progress_bar(stages: int) -> Iterator[Callable[[str], None]]:
         yield advance
 
 
-def _write_report(post: Posterior, path: Path, title: str) -> None:
+def _write_report(post: Result, path: Path, title: str) -> None:
     from matplotlib.figure import Figure
 
     from ..io.output import atomically

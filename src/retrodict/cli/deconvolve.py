@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .common import Destination, Json, Output, Overwrite, Report, Seed, run
+from .common import (
+    Destination,
+    FitScale,
+    Json,
+    Outliers,
+    Output,
+    Overwrite,
+    Report,
+    Seed,
+    number_or,
+    run,
+)
 from .psf import numbers, parse_psfs
 
 if TYPE_CHECKING:
@@ -97,8 +108,8 @@ def deconvolve(
         bool | None, typer.Option("--positive/--signed", help="MEM's prior; the data choose.")
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NUMBER|FILE", help="MEM's model.")] = None,
-    outliers: Annotated[bool, typer.Option(help="Leave out gross outliers.")] = True,
-    fit_scale: Annotated[bool, typer.Option(help="Rescale errors that the data refute.")] = True,
+    outliers: Outliers = True,
+    fit_scale: FitScale = True,
     correlated: Annotated[bool, typer.Option(help="Whiten noise that is correlated.")] = True,
     samples: Annotated[int | None, typer.Option(min=0, help="How many to save.")] = None,
     max_iterations: Annotated[int | None, typer.Option(min=1, help="When to give up.")] = None,
@@ -128,7 +139,7 @@ def deconvolve(
         settings |= {"max_iterations": max_iterations} if max_iterations else {}
         for name, given in maps.items():
             settings[name] = _one_or_all(
-                [_number_or(text, lambda n: read_image(n).values) for text in given or ()]
+                [number_or(text, lambda n: read_image(n).values) for text in given or ()]
             )
         for name, text in {
             "voxel": voxel,
@@ -143,7 +154,7 @@ def deconvolve(
             _one_or_all(images),
             _one_or_all(psfs),
             method=method,
-            alpha=_number_or(alpha, str),
+            alpha=number_or(alpha, str),
             channel_axis=channel_axis or None,
             bead=bead,
             refine=refine,
@@ -171,17 +182,10 @@ def _one_or_all(values: list[Any]) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
-def _number_or(text: str, otherwise: Callable[[str], Any]) -> Any:
-    try:
-        return float(text)
-    except ValueError:
-        return otherwise(text)
-
-
 def _per_exposure(metadata: "Metadata", exposure: str) -> "Metadata":
     from ..io.fits import per_unit_of
     from ..io.images import read_image
     from ..io.metadata import Metadata
 
-    described = _number_or(exposure, lambda name: read_image(name).metadata)
+    described = number_or(exposure, lambda name: read_image(name).metadata)
     return per_unit_of(metadata, described if isinstance(described, Metadata) else Metadata())

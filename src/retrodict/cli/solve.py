@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..likelihoods import Likelihood
     from ..priors import Prior
 
-_METHODS = "auto (the default), mem, wiener, fastmem, multiscale, wavelet, edge or pixon."
+_METHODS = "auto (the default), mem, wiener, fastmem, multiscale, wavelet, edge, pixon or atoms."
 
 
 def _number_or_file(text: str) -> Any:
@@ -92,6 +92,14 @@ def solve(
             mask=read.per_datum(mask),
             fit_scale=fit_scale,
         )
+        if method == "atoms":
+            if shape or prior or model or variance or alpha != "auto":
+                raise ValueError("Atoms lie along the columns, and take no shape, prior or alpha.")
+            progress("Sampling")
+            bounds = 0, response.shape[1] - 1
+            return api.find_atoms(
+                response, likelihood, bounds, names=["column"], signed=bool(signed), seed=seed
+            )
         settings: dict[str, Any] = {} if signed is None else {"positive": not signed}
         progress("Fitting")
         return api.infer(
@@ -108,7 +116,9 @@ def solve(
 
     names = [matrix, data, sigma, covariance, background, mask, model, variance]
     inputs = [split_extension(name)[0] for name in names if name]
-    to = common.Destination(output, report, as_json, overwrite, samples)
+    to = common.Destination(
+        output, report, as_json, overwrite, samples, has_table=method == "atoms"
+    )
     common.run(work, inputs, to, Path(data).name)
 
 

@@ -5,8 +5,8 @@ from math import exp, log, sqrt
 
 import numpy as np
 
-from ..arrays import dot
-from ..likelihoods import GaussianNoise
+from ..arrays import Array, dot
+from ..likelihoods import GaussianNoise, PoissonNoise
 from ..solvers import Problem, Solution, at_model, solve
 from .detection import MARGIN, source_log_odds
 from .fit import Fit
@@ -143,9 +143,19 @@ def _noise_variance(fit: Fit) -> float:
 
 
 def refutes(chi2: float, freedom: float, count: float) -> bool:
-    """Whether chi² is too far from its degrees of freedom for the errors of `count` data to stand."""
+    """Whether chi² is too far from its degrees of freedom for `count` data's errors to stand."""
     is_large = not SCALE_TOLERANCE**-2 <= chi2 / freedom <= SCALE_TOLERANCE**2
     return is_large and abs(chi2 - freedom) > 3 * sqrt(2 * count)
+
+
+def overdispersion(likelihood: PoissonNoise, prediction: Array) -> float:
+    """How much more widely than Poisson's the counts scatter about a fit; 1 unless that is plain.
+
+    Pearson's chi², unlike the deviance, has the same mean however few the counts are.
+    """
+    is_lit = likelihood.deviation(prediction) * likelihood.exposure > 1
+    chi2, count = float(np.sum(likelihood.residuals(prediction)[is_lit] ** 2)), int(is_lit.sum())
+    return sqrt(chi2 / count) if chi2 > count > 20 and refutes(chi2, count, 1.5 * count) else 1.0
 
 
 def stiffest(problem: Problem) -> float:

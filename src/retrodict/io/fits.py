@@ -1,6 +1,7 @@
 """FITS images."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,18 @@ def image_header(metadata: Metadata) -> fits.Header:
             header[f"CDELT{number}"] = size
             header[f"CUNIT{number}"] = metadata.spacing_unit.encode("ascii", "replace").decode()
     return header
+
+
+def with_axes(metadata: Metadata, axes: Sequence[tuple[str, str, float, float]]) -> Metadata:
+    """With linear coordinates: for each of the array's axes, its name, unit, start and step."""
+    header = fits.Header.fromstring(metadata.header)
+    for number, (name, unit, start, step) in enumerate(reversed(axes), start=1):
+        for keyword, text in (("CNAME", name), ("CUNIT", unit)):
+            header[f"{keyword}{number}"] = (
+                text.replace("\N{MICRO SIGN}", "u").encode("unicode_escape").decode()
+            )
+        header.update({f"CRPIX{number}": 1.0, f"CRVAL{number}": start, f"CDELT{number}": step})
+    return metadata_from(header)
 
 
 def per_unit_of(signal: Metadata, exposure: Metadata) -> Metadata:

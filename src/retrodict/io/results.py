@@ -25,6 +25,9 @@ def write_result(
     """The first array is the estimate."""
     hdus = fits.HDUList()
     for name, values in arrays.items():
+        if values.dtype.names:
+            hdus.append(fits.BinTableHDU(values, name=name))
+            continue
         stored = np.array([values.real, values.imag]) if np.iscomplexobj(values) else values
         stored = stored.astype(np.uint8) if stored.dtype == bool else stored
         header = image_header(metadata) if name in _LOCATED else None
@@ -63,5 +66,5 @@ def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]
 
 
 def _values(hdu: Any) -> Array:
-    values = hdu.data.astype(hdu.data.dtype.newbyteorder("="))
+    values = np.asarray(hdu.data).astype(hdu.data.dtype.newbyteorder("="))
     return values[0] + 1j * values[1] if hdu.header.get("RDPARTS") else values

@@ -42,6 +42,13 @@ class PoissonNoise(Likelihood):
             if array.min() < 0:
                 raise ValueError(f"Poisson {name} cannot be negative, as {array.min():.3g} is.")
         self._is_confined = False
+        self._normalisation: float | None = None
+
+    def scaled(self, factor: float) -> PoissonNoise:
+        """Counts that scatter `factor` times as widely as Poisson's: as if there were fewer."""
+        fewer = PoissonNoise(*(v / factor**2 for v in (self.data, self.background, self.exposure)))
+        fewer._normalisation = self.log_normalisation() - self.count * np.log(factor)
+        return fewer
 
     def confined(self) -> PoissonNoise:
         confined = copy(self)
@@ -69,6 +76,8 @@ class PoissonNoise(Likelihood):
     def log_normalisation(self) -> float:
         from scipy.special import gammaln, xlogy
 
+        if self._normalisation is not None:
+            return self._normalisation
         return float(np.sum(xlogy(self.data, self.data) - self.data - gammaln(self.data + 1)))
 
     def multiplier(self, r: Array, proposed: Array | None = None) -> Array:

@@ -37,15 +37,15 @@ def draw_report(
     if inner:
         row: Any = rows[1].subgridspec(1, len(inner)).subplots(squeeze=False)[0]
         for axes, (name, values) in zip(row, inner.items(), strict=True):
-            _show(axes, values, name, _stretch(values), origin)
+            show(axes, values, name, stretch(values), origin)
     names = list(panels)
     data, estimate, error, residuals = panels.values()
-    stretches = _stretch(data), _stretch(estimate)
+    stretches = stretch(data), stretch(estimate)
     # One scale shows the sharpening fairly, unless an exposure gives the two different units.
     if data.shape == estimate.shape and 0.3 < _size(estimate) / (_size(data) or 1) < 10:
-        stretches = (_stretch(np.stack([data, estimate])),) * 2
-    _show(grid[0, 0], data, names[0], stretches[0], origin)
-    _show(
+        stretches = (stretch(np.stack([data, estimate])),) * 2
+    show(grid[0, 0], data, names[0], stretches[0], origin)
+    show(
         grid[0, 1],
         estimate,
         names[1],
@@ -55,21 +55,26 @@ def draw_report(
     if estimate.ndim == 1:
         places = np.arange(len(estimate))
         grid[0, 1].fill_between(places, estimate - error, estimate + error, alpha=0.3, linewidth=0)
-    _show(grid[0, 2], _grey(error), names[2], _stretch(error), origin, "viridis")
-    _show(grid[1, 0], _grey(residuals), names[3], Normalize(-4, 4), origin, "RdBu_r")
+    show(grid[0, 2], _grey(error), names[2], stretch(error), origin, "viridis")
+    show(grid[1, 0], _grey(residuals), names[3], Normalize(-4, 4), origin, "RdBu_r")
     _alpha_curve(grid[1, 1], path, record)
 
-    lines = summary_text(record).splitlines()
-    text = "\n".join(
-        textwrap.fill(line, 58, subsequent_indent=" " * 21 * line.startswith(" ")) for line in lines
-    )
-    grid[1, 2].axis("off")
-    size = min(8.5, 240 / len(text.splitlines()))
-    grid[1, 2].text(
-        0, 1, text, va="top", family="monospace", size=size, parse_math=False, in_layout=False
-    )
+    write(grid[1, 2], summary_text(record), 58)
     if title:
         figure.suptitle(title, parse_math=False)
+
+
+def write(axes: Axes, summary: str, width: int) -> None:
+    text = "\n".join(
+        textwrap.fill(line, width, subsequent_indent=" " * 21 * line.startswith(" "))
+        for line in summary.splitlines()
+    )
+    axes.axis("off")
+    points = 72 * axes.get_position().height * axes.figure.get_figheight()  # type: ignore[union-attr]
+    size = min(8.5, points / len(text.splitlines()))
+    axes.text(
+        0, 1, text, va="top", family="monospace", size=size, parse_math=False, in_layout=False
+    )
 
 
 def _size(values: Array) -> float:
@@ -80,7 +85,7 @@ def _grey(values: Array) -> Array:
     return values[..., 1] if values.ndim == 3 else values
 
 
-def _stretch(values: Array) -> Normalize:
+def stretch(values: Array) -> Normalize:
     """Linear for a photograph; arcsinh where a few bright pixels would leave the rest black."""
     low, middle, bright, high = np.nanquantile(values, [0.001, 0.5, 0.9, 0.9999])
     if bright > low and high - low > 6 * (bright - low):
@@ -88,7 +93,7 @@ def _stretch(values: Array) -> Normalize:
     return Normalize(low, high if high > low else low + (abs(low) or 1))
 
 
-def _show(
+def show(
     axes: Axes, values: Array, name: str, norm: Normalize, origin: Any, colours: str = "magma"
 ) -> None:
     axes.set_title(name)

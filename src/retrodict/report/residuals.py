@@ -14,6 +14,13 @@ class Verdict:
     #: Between neighbouring residuals.
     correlation: float
 
+    def as_record(self) -> dict[str, str | bool | float]:
+        return {
+            "residuals": self.sentence,
+            "residuals_look_like_noise": self.looks_like_noise,
+            "residual_correlation": self.correlation,
+        }
+
 
 def judge(
     residuals: Array, axes: tuple[int, ...], good: float, *, is_counts: bool = False

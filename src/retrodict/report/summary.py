@@ -1,7 +1,12 @@
 """A result's record as text."""
 
 from collections.abc import Mapping
+from math import floor, isfinite, log10
 from typing import Any
+
+_MOST = 25
+# In nats.
+_DECISIVE = 2.0
 
 
 def headline(record: Mapping[str, Any]) -> str:
@@ -15,20 +20,91 @@ def headline(record: Mapping[str, Any]) -> str:
     return "The fit converged."
 
 
+def disagreement(rhat: float, effective: float) -> str:
+    return (
+        f"The chains did not converge (R-hat {rhat:.3g}, {effective:.0f} effective samples), "
+        "so do not trust the probabilities."
+    )
+
+
 def summary_text(record: Mapping[str, Any]) -> str:
+    rows = {
+        "alpha": f"{_shown(record['alpha'])} ({record['rule']})",
+        "good measurements": _with_error(record["good"], record["good_error"]),
+    }
+    table = _components(record.get("components", []), _MOST)
+    return "\n".join([headline(record), *table, *_details(record, rows)])
+
+
+def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
+    """`most` is the number of components to list."""
+    chance, number = max((p, n) for n, p in enumerate(record["p_components"]))
+    first = f"{number} component{'s' * (number != 1)}, with probability {chance:.2f}."
+    if not record["converged"]:
+        first = disagreement(record["rhat"], record["effective_samples"])
+    elif not number:
+        first = f"Nothing detected: there are no components, with probability {chance:.2f}."
+    rows = {
+        "components": _likeliest(record["p_components"]),
+        "atoms": _likeliest(record["p_atoms"]),
+        **{name: _measured(*value) for name, value in record["parameters"].items()},
+        "sampling": f"{record['effective_samples']:.0f} effective, R-hat {record['rhat']:.3f}",
+    }
+    verdict = []
+    if (odds := record["log_odds_of_lines"]) is not None and number:
+        better = "separate lines to a continuum" if odds > 0 else "a continuum to separate lines"
+        verdict = [f"The evidence prefers {better} by {abs(odds):.1f} nats."]
+        if abs(odds) < _DECISIVE + 2 * record["log_evidence_error"]:
+            verdict = [f"The evidence cannot tell lines from a continuum ({odds:+.1f} nats)."]
+    return "\n".join(
+        [first, *_components(record["components"], most), *verdict, *_details(record, rows)]
+    )
+
+
+def _details(record: Mapping[str, Any], own: Mapping[str, str]) -> list[str]:
     used = f"{record['count']} used, {record['missing']} missing, {record['outliers']} outliers"
     rows = {
         "method": record["method"],
         "data": used,
-        "alpha": f"{_shown(record['alpha'])} ({record['rule']})",
+        **own,
         "chi2": f"{record['chi2']:.1f} ({record['chi2'] / record['count']:.3f} a datum)",
-        "good measurements": _with_error(record["good"], record["good_error"]),
         "log evidence": _with_error(record["log_evidence"], record["log_evidence_error"]),
         "noise scale": _shown(record["noise_scale"]),
         **{name: _shown(value) for name, value in record["choices"].items()},
     }
     table = [f"  {name:<18} {value}" for name, value in rows.items()]
-    return "\n".join([headline(record), *table, record["residuals"], *record["notes"]])
+    return [*table, record["residuals"], *record["notes"]]
+
+
+def _components(rows: list[dict[str, float]], most: int) -> list[str]:
+    """The strongest, with the columns that have errors."""
+    if not rows:
+        return []
+    names = [name for name in rows[0] if f"{name}_error" in rows[0] and name != "height"]
+    names = [name for name in names if name != "lifetime" or "radius" not in names]
+    strength = "flux" if "flux" in names else "amplitude"
+    listed = sorted(sorted(range(len(rows)), key=lambda i: -abs(rows[i][strength]))[:most])
+    columns = [[n, *(_measured(rows[i][n], rows[i][f"{n}_error"]) for i in listed)] for n in names]
+    if "probability" in rows[0]:
+        columns.append(["P", *(f"{rows[i]['probability']:.2f}" for i in listed)])
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    lines = ["  " + "  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+    return lines + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
+
+
+def _likeliest(chances: list[float]) -> str:
+    numbers = sorted(sorted(range(len(chances)), key=lambda n: -chances[n])[:4])
+    return ", ".join(f"P({n}) = {chances[n]:.2f}" for n in numbers if chances[n] >= 0.005)
+
+
+def _measured(value: float, error: float) -> str:
+    """To the second figure of the error."""
+    if not (error > 0 and isfinite(value + error)):
+        return f"{value:.5g}"
+    last, size = floor(log10(error)) - 1, floor(log10(max(abs(value), error)))
+    if -4 < size < 7:
+        return f"{value:.{max(-last, 0)}f} +/- {error:.{max(-last, 0)}f}"
+    return f"{value:.{size - last}e} +/- {error:.1e}"
 
 
 def _shown(value: Any) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, Shape
 from ..inference.infer import SCALE_TOLERANCE, scale_note
-from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
+from ..likelihoods import GaussianNoise, PoissonNoise
 from .exposure import Exposure
 from .noise.camera import Camera, measure_camera
 from .noise.colour import Colour, find_stopband
@@ -43,7 +43,7 @@ class Screened:
     """Several exposures give the likelihood and the masks a first axis."""
 
     #: On the signal's pixels. With `psfs`, it describes data whose noise is white.
-    likelihood: Likelihood
+    likelihood: GaussianNoise | PoissonNoise
     psfs: list[Array]
     #: On the data's pixels.
     missing: Array
@@ -116,6 +116,18 @@ def screen(exposures: Sequence[Exposure], psfs: Sequence[Array], how: Screening)
         _choices(exposures, errors),
         sum([*(one.notes for one in exposures), *(found.notes for found in errors)], ()),
     )
+
+
+def screen_for_atoms(
+    one: Exposure, psf: Array, noise: Noise, outliers: bool, fit_scale: bool
+) -> Screened:
+    """The sampler judges the errors' scale for itself, from what its atoms leave."""
+    how = Screening(noise, outliers, False, False, False, Oversampling((1,) * psf.ndim))
+    screened = screen([one], [psf], how)
+    if isinstance(found := screened.likelihood, GaussianNoise):
+        is_given = one.sigma is not None or one.gain is not None
+        found.fit_scale = (None if fit_scale else False) if is_given else True
+    return screened
 
 
 def _screen_one(one: Exposure, psf: Array, how: Screening) -> _Ready:

@@ -1,0 +1,95 @@
+"""Finding point sources, and atoms of any other footprint."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ..likelihoods import Likelihood
+from ..tasks.screening import Noise
+from .atoms import Atoms
+
+
+def find_sources(
+    data: Any,
+    psf: Any,
+    *,
+    sigma: Any = None,
+    noise: Noise = "auto",
+    mask: Any = None,
+    background: Any = None,
+    exposure: Any = None,
+    gain: Any = None,
+    offset: Any = None,
+    read_noise: Any = None,
+    saturation: Any = None,
+    signed: bool = False,
+    mean_atoms: float | None = None,
+    mean_amplitude: float | None = None,
+    outliers: bool = True,
+    fit_scale: bool = True,
+    chains: int | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Atoms:
+    """A probabilistic catalogue of the point sources in an image or a volume, however crowded.
+
+    Positions count pixels' centres from zero. An image from `read_image` adds world coordinates.
+    `background` is a known one; by default a smooth sky is fitted. `signed` allows negative
+    sources, as in the difference of two images. The PSF and the noise are described as in
+    `deconvolve`, and the sampling as in `fit_decay`.
+    """
+    from ..tasks import sources
+    from .sampling import SAMPLING, sampled
+
+    maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
+    maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
+    settings = sources.Settings(
+        noise, maps, outliers, fit_scale, signed, mean_atoms, mean_amplitude
+    )
+    progress("Measuring the noise")
+    described = sources.describe(data, psf, settings)
+    progress(SAMPLING)
+    return sampled(described, seed, chains, draws)
+
+
+def find_atoms(
+    footprint: Callable[..., ArrayLike] | ArrayLike,
+    likelihood: Likelihood,
+    bounds: ArrayLike,
+    *,
+    nuisance: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
+    signed: bool = False,
+    mean_atoms: float | None = None,
+    mean_amplitude: float | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+) -> Atoms:
+    """Massive Inference for data = sum of amplitude footprint(position) + noise.
+
+    Parameters
+    ----------
+    footprint
+        Takes one to three coordinates, and returns what an atom of unit amplitude there adds to
+        the data. It must be smooth in them, and is called only to fill a table. Or a matrix, whose
+        columns are the footprints at even steps from one bound to the other.
+    likelihood
+        GaussianNoise or PoissonNoise.
+    bounds
+        (low, high) for each coordinate. Atoms are equally likely anywhere within them.
+    nuisance
+        [term, datum...]: shapes, such as a baseline's, whose multiples are fitted too.
+    names
+        Of the coordinates, for the table; by default position, or x, y and z.
+
+    The others are as in `fit_decay`.
+    """
+    from ..tasks import custom
+    from .sampling import sampled
+
+    prior = signed, mean_atoms, mean_amplitude
+    described = custom.describe(footprint, likelihood, bounds, nuisance, names, prior)
+    return sampled(described, seed, chains, draws)

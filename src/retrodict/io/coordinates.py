@@ -1,0 +1,34 @@
+"""World coordinates for positions on an image's pixels."""
+
+import warnings
+
+import numpy as np
+
+from ..arrays import Array
+from .metadata import Metadata
+
+
+def world_columns(metadata: Metadata, positions: Array) -> dict[str, Array]:
+    """`positions` are [point, axis], in the array's order. A FITS header gives the sky's two axes
+    in degrees, named as it names them; a voxel size gives z, y and x."""
+    sizes = metadata.micrometres[-positions.shape[1] :]
+    if sizes and all(sizes):
+        return dict(zip("zyx"[-len(sizes) :], (positions * np.array(sizes)).T, strict=True))
+    if not metadata.header or positions.shape[1] < 2:
+        return {}
+    from astropy.io import fits
+    from astropy.wcs import WCS
+
+    header = fits.Header.fromstring(metadata.header)
+    # These point to distortion tables in other extensions, which were not read.
+    for keyword in ("CPDIS*", "D2IM*", "DP?*", "AXISCORR"):
+        del header[keyword + "*" * ("*" not in keyword)]
+    with warnings.catch_warnings(action="ignore"):  # about cards that the user's own file had
+        try:
+            wcs = WCS(header, naxis=2)
+        except (ValueError, MemoryError):  # as wcslib reports a header that makes no sense
+            return {}
+    if not wcs.has_celestial:
+        return {}
+    world = wcs.pixel_to_world_values(positions[:, -1], positions[:, -2])
+    return {kind[:4].strip("-").lower(): v for kind, v in zip(wcs.wcs.ctype, world, strict=True)}

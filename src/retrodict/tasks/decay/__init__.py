@@ -1,0 +1,1 @@
+"""Sums of exponentials: flash photolysis, relaxation, light scattering and photon counting."""

@@ -1,0 +1,86 @@
+"""Quick fits by non-negative least squares, from which the data's faults are read."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ...arrays import Array
+from ..curves import Points
+from .kernel import Kernel
+
+# In ln(rate). Two neighbours then mimic any rate between them to a few parts in a million.
+_SPACING = 0.01
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """One quick fit. Its arrays cover every point, used or not."""
+
+    chi2: float
+    #: The sum of exponentials, before any square, sign or baseline.
+    decay: Array
+    fit: Array
+    #: The decay, as weights on the kernel's basis.
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Pilot:
+    points: Points
+    kernel: Kernel
+    has_baseline: bool
+    is_squared: bool
+    #: The time of the flash, or the instrument response's shift.
+    origin: float
+    sigma: Array
+    used: Array
+    #: Of the amplitudes: 1, -1, or 0 for either.
+    sign: int = 1
+    fastest: float = np.inf
+
+    def starting(self, first: int) -> "Pilot":
+        """Without the points between time zero and point `first`, which becomes the origin."""
+        x = self.points.x
+        used = self.used & ((x < 0) | (np.arange(len(x)) >= first))
+        return replace(self, origin=float(x[first]), used=used)
+
+    def sketch(self) -> Sketch:
+        y, footprints = self.points.y, self.kernel.at(self.points.x, self.origin)
+        assert footprints.basis is not None
+        low, high = footprints.bounds[0]
+        grid = np.arange(low, np.clip(np.log(self.fastest), low + _SPACING, high), _SPACING)
+        curves = footprints.along(grid) * (self.sign or 1)
+        if not self.is_squared:
+            weights, level, chi2 = self._solved(footprints.basis, curves, y)
+            decay = footprints.basis @ weights
+            return Sketch(chi2, decay * (self.sign or 1), decay + level, weights)
+
+        decay = np.sqrt((y - np.median(y[-max(len(y) // 10, 1) :]) * self.has_baseline).clip(0))
+        for _ in range(4):  # Gauss-Newton
+            basis = 2 * decay[:, None] * footprints.basis
+            weights, level, chi2 = self._solved(basis, curves, y + decay**2)
+            decay = footprints.basis @ weights
+        return Sketch(chi2, decay, decay**2 + level, weights)
+
+    def _solved(self, basis: Array, curves: Array, y: Array) -> tuple[Array, float, float]:
+        """The weights on the basis, the baseline, and chi²."""
+        columns = np.column_stack([np.full(len(y), float(self.has_baseline)), basis, y])
+        white = columns[self.used] / self.sigma[self.used, None]
+        triangle: Any = np.linalg.qr(white if self.has_baseline else white[:, 1:], mode="r")
+        # The first row is the baseline's, which can always be met.
+        rest = triangle[1:, 1:] if self.has_baseline else triangle
+        matrix, wanted = rest[:, :-1] @ curves, rest[:, -1]
+        size, reach = np.linalg.norm(wanted) or 1, np.linalg.norm(matrix, axis=0).max() or 1
+        if self.sign:
+            amplitudes = nnls(matrix / reach, wanted / size, maxiter=10_000)[0]
+        else:
+            amplitudes = np.linalg.lstsq(matrix / reach, wanted / size, rcond=0.1 / max(size, 10))[
+                0
+            ]
+        amplitudes *= size / reach
+        weights, level = curves @ amplitudes, 0.0
+        if self.has_baseline:
+            level = (triangle[0, -1] - triangle[0, 1:-1] @ weights) / triangle[0, 0]
+        return weights, level, float(np.sum((matrix @ amplitudes - wanted) ** 2))

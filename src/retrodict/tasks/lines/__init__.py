@@ -1,0 +1,1 @@
+"""Lines of one shape on a smooth background."""
