@@ -15,6 +15,8 @@ from .samples import Samples
 _REACH = 1.0
 # An entry is founded on at least this share of the samples.
 _RAREST = 0.02
+# The distance that a factor e in amplitude counts as, lest a faint satellite take a line's place.
+_PER_E_FOLD = 0.2
 
 
 def components_of(run: Run, seed: int) -> Samples:
@@ -44,7 +46,10 @@ def entries_of(components: Samples, resolution: Array) -> list[Array]:
     number = int(np.bincount(components.counts).argmax())
     if not number:
         return []
-    points, owners = components.atoms[:, :-1] / resolution, components.owners
+    positions, amplitudes = components.atoms[:, :AMPLITUDE], components.atoms[:, AMPLITUDE]
+    sizes = _PER_E_FOLD * np.log(abs(amplitudes))
+    points = np.column_stack([positions / resolution, sizes, np.sign(amplitudes)])
+    owners = components.owners
     centres = points[owners == np.flatnonzero(components.counts == number)[-1]]
     least = max(_RAREST * len(components.counts), 1)
     for _ in range(4):

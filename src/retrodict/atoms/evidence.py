@@ -23,7 +23,7 @@ def evidence(run: Run, seed: int) -> tuple[float, float]:
     log_mean, error = _there_and_back(run, sweeps, np.random.default_rng([seed, 1]))
     target, gains = run.target, _hyperparameter_gains(run)
     fixed = target.log_normalisation - target.data.number * np.log(run.hyper[SCALE]) + log_mean
-    return float(fixed - logsumexp(gains) + np.log(len(gains))), error
+    return float(fixed - _log_mean_exp(gains)), error
 
 
 def _there_and_back(run: Run, sweeps: int, rng: np.random.Generator) -> tuple[float, float]:
@@ -54,12 +54,15 @@ def _there_and_back(run: Run, sweeps: int, rng: np.random.Generator) -> tuple[fl
     jobs = [(_from_prior(run, stream), True) for stream in rng.spawn(len(run.chains))]
     jobs += [(chain.branch(hyper, rng.spawn(1)[0]), False) for chain in run.chains]
     cooled, warmed = np.split(np.array(on_cores(work, jobs)), 2)
-    if not np.isfinite(cooled).all():  # those that met an impossible count have no weight
-        share = np.isfinite(cooled).mean()
-        return float(warmed.mean() + np.log(max(share, 0.5 / len(cooled)))), float(warmed.std() + 1)
-    gap = max(warmed.mean() - cooled.mean(), 0)
-    variance = max(gap, (cooled.var(ddof=1) + warmed.var(ddof=1)) / 2) / len(jobs)
-    return float(cooled.mean() + warmed.mean()) / 2, float(np.sqrt(variance + (gap / 6) ** 2))
+    # Each side's exponential mean is hardly moved by a run that was trapped, or met an impossible
+    # count. For the same reason, the scatter is that of the steadier side.
+    low, high = _log_mean_exp(cooled), -_log_mean_exp(-warmed)
+    if not np.isfinite(low):
+        return high, float(np.ptp(warmed) + 1)
+    scatter = 1.5 * min(side.var(ddof=1) for side in (cooled.clip(low - 1e6), warmed))
+    lag = np.median(warmed) - np.median(cooled.clip(low - abs(high - low)))
+    variance = max(scatter, lag) / len(jobs) + (max(high - low, 0) / 4) ** 2
+    return (low + high) / 2, float(np.sqrt(variance))
 
 
 def _from_prior(run: Run, rng: np.random.Generator) -> Chain:
@@ -99,3 +102,7 @@ def _hyperparameter_gains(run: Run) -> Array:
 def _log_gamma_density(shape: Array | float, x: Array | float) -> Array:
     """Of ln x."""
     return shape * np.log(x) - x - gammaln(shape)
+
+
+def _log_mean_exp(values: Array) -> float:
+    return float(logsumexp(values) - np.log(len(values)))

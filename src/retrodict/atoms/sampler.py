@@ -22,12 +22,11 @@ AGREED, ENOUGH = 1.05, 100
 # Where sweeps are cheap they go on to this many, which settle a probability to within 0.01.
 _WANTED = 4000
 _APART = 1.2
-# Beyond this ratio of signal to noise, rounding would show in the misfit.
-_FINEST = 1e6
+_TOO_FINE = "The errors were raised to a millionth of the signal, below which rounding shows."
 # Errors that are this many times too large are taken as meant.
 _MEANT = 30
-# The moves a visit, and the share that glide. Dense footprints overlap most, and glide cheapest.
-_DENSE_MOVES, _LOCAL_MOVES = (24, 0.2), (16, 0.06)
+# The moves a visit, and the share that glide. In images atoms overlap less, and glides cost more.
+_CURVE_MOVES, _IMAGE_MOVES = (24, 0.2), (16, 0.06)
 
 
 @dataclass(frozen=True)
@@ -129,41 +128,55 @@ def _settled(
     if isinstance(model.likelihood, PoissonNoise):
         return _for_counts(_annealed(model, target, streams, effort, False), effort)
     likelihood = model.likelihood
-    unit, is_free = 1.0, bool(likelihood.fit_scale)
-    factor = _first_scale(target) if is_free else max(1, target.size / _FINEST)
+    is_free = bool(likelihood.fit_scale) and target.least_scale > 0
+    given = _rescaled(
+        model, target, _first_scale(target) if is_free else 1, streams, effort, is_free
+    )
+    factor = _better_scale(given, effort)
+    chi2 = likelihood.count * factor**2
+    is_refuted = likelihood.fit_scale is None and refutes(chi2, likelihood.count, likelihood.count)
+    if not (is_free or is_refuted):
+        return given
+    start = given
     for _ in range(6):
-        if factor != 1:
-            unit *= factor
-            model = replace(model, likelihood=likelihood.scaled(unit))
-            target = prepare(model)
-        start = _annealed(model, target, streams, effort, is_free)
-        trace = _warm(start, effort.anneal // 4)
-        chi2 = 2 * float(np.median(trace[..., MISFIT], axis=1).min())
-        factor = max(np.sqrt(chi2 / target.data.number), target.size / _FINEST)
-        if is_free:
-            if 0.7 < factor < 1.4 or not factor:
-                break
-        elif (
-            likelihood.fit_scale is None
-            and factor > 1 / _MEANT
-            and refutes(chi2, likelihood.count, likelihood.count)
-        ):
-            is_free = True
-        else:
+        if start.rules.least_scale and 0.7 < factor < 1.4:
             break
-    is_overruled = not likelihood.fit_scale and (is_free or unit != 1)
-    notes = (scale_note(unit * float(np.median(trace[..., SCALE]))),) * is_overruled
-    return replace(start, unit=unit, notes=notes)
+        if not is_free and start.unit * factor < 1 / _MEANT:
+            return given
+        start = _rescaled(model, target, start.unit * factor, streams, effort, True)
+        factor = _better_scale(start, effort)
+    return start if is_free else replace(start, notes=(scale_note(start.unit * factor),))
+
+
+def _rescaled(
+    model: Model,
+    target: Target,
+    unit: float,
+    streams: list[np.random.Generator],
+    effort: Effort,
+    is_free: bool,
+) -> _Start:
+    """Annealed afresh, with errors `unit` times as large, or as large as rounding demands."""
+    notes = (_TOO_FINE,) if unit < target.least_scale and not is_free else ()
+    unit = max(unit, target.least_scale)
+    if unit != 1:
+        model = replace(model, likelihood=model.likelihood.scaled(unit))
+        target = prepare(model)
+    return replace(_annealed(model, target, streams, effort, is_free), unit=unit, notes=notes)
+
+
+def _better_scale(start: _Start, effort: Effort) -> float:
+    """The factor on the errors that the best chain's misfit asks for."""
+    misfit = np.median(_warm(start, effort.anneal // 4)[..., MISFIT], axis=1).min()
+    return max(float(np.sqrt(2 * misfit / start.target.data.number)), start.target.least_scale)
 
 
 def _first_scale(target: Target) -> float:
     """From the data that no atom can fit, if there are any; else it is low, and will rise."""
     spare = target.data.number - len(target.data.values)
-    if not target.table.is_dense or not target.size:
-        return max(1, target.size / _FINEST)
-    if spare < 3:
-        return target.size / 1000
-    return max(np.sqrt(target.data.remainder / spare), target.size / _FINEST)
+    if not target.table.is_dense:  # the task has measured it
+        return 1.0
+    return float(np.sqrt(target.data.remainder / spare)) if spare > 2 else target.size / 1000
 
 
 def _for_counts(start: _Start, effort: Effort) -> _Start:
@@ -207,8 +220,8 @@ def _annealed(
         (0.0, 0.0)
         if model.mean_amplitude
         else (float(target.amplitudes[0]), float(target.amplitudes[1])),
-        float(max(target.size, 1) / _FINEST) if is_free else 0.0,
-        *(_DENSE_MOVES if table.is_dense else _LOCAL_MOVES),
+        target.least_scale if is_free else 0.0,
+        *(_CURVE_MOVES if table.is_dense or table.first_axis == 2 else _IMAGE_MOVES),
     )
     number = model.mean_atoms or expected
     amplitude = model.mean_amplitude or target.amplitude_error * max(target.size / 2, 5)

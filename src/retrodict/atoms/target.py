@@ -28,6 +28,8 @@ class Target:
     amplitudes: tuple[float, float]
     #: The size of the whitened data.
     size: float
+    #: The factor on the errors below which rounding would show in the misfit.
+    least_scale: float
     #: ln of the likelihood of a perfect fit, at a noise scale of one.
     log_normalisation: float
     #: What is known to be in the data before any sampling, and each datum's weight.
@@ -107,9 +109,21 @@ def prepare(model: Model, guess: Array | None = None) -> Target:
         *map(_plain, (stored, counts, deviations, background, expansion)),
     )
     amplitudes = _amplitude_range(error, size)
+    least_scale = float(max(size / 1e6, np.linalg.norm(known * root_weights) / 1e11))
     normalisation = white.log_normalisation()
     table = _table(model, coefficients)
-    return Target(table, data, error, amplitudes, size, normalisation, known, root_weights, curves)
+    return Target(
+        table,
+        data,
+        error,
+        amplitudes,
+        size,
+        least_scale,
+        normalisation,
+        known,
+        root_weights,
+        curves,
+    )
 
 
 def _whitened(

@@ -8,7 +8,8 @@ import numpy as np
 from ..arrays import Array, as_map, as_real
 from .noise.level import looks_like_counts
 
-_FEWEST = 4
+# Points, with errors and without.
+_FEWEST, _FEWEST_UNKNOWN = 4, 8
 # The counts that a run of empty channels at an end should have held, for it to be unrecorded.
 _UNRECORDED = 15
 
@@ -86,6 +87,8 @@ def _usable_points(x: Any, y: Any, sigma: Any, mask: Any, noise: str, name: str)
     is_counts = noise == "poisson" or (
         noise == "auto" and errors is None and _looks_counted(y[places])
     )
+    if errors is None and not is_counts and len(places) < _FEWEST_UNKNOWN:
+        raise ValueError(f"{len(places)} points are too few to measure their noise: give sigma.")
     notes: tuple[str, ...] = ()
     if is_counts:
         if y[places].min() < 0:

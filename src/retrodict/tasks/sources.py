@@ -64,7 +64,8 @@ def describe(data: Any, psf: Any, settings: Settings) -> Description:
 
     source = as_source(psf, ndim)
     if isinstance(source, Sampled):
-        source = replace(source, values=source.values.squeeze())
+        if source.values.ndim > ndim:
+            source = replace(source, values=source.values.squeeze())
         if source.values.ndim != ndim:
             raise ValueError(f"The data have {ndim} axes, but the PSF has {source.values.ndim}.")
     voxel = metadata.micrometres[-ndim:] or (None,) * ndim

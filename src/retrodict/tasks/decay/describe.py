@@ -32,6 +32,10 @@ _SLOWEST, _FASTEST = 0.4, 2.0
 _FARTHEST = 4.0
 # In chi².
 _BASELINE_COST = 4.0
+_CORRELATED = (
+    "What the fit leaves is strongly correlated, and was treated as noise. Look at the report: "
+    "it may be a signal that no exponentials can fit."
+)
 
 
 @dataclass(frozen=True)
@@ -87,15 +91,19 @@ def _describe(
 
     described = _described(pilot, settings, scattering, rates, notes)
     is_free = pulse is not None or (x < 0).any()  # the data then show the baseline by itself
-    if settings.baseline is None and not is_free:
-        without = _described(replace(pilot, has_baseline=False), settings, scattering, rates, notes)
-        if not _is_needed(described.model, without.model, settings.seed):
-            return without
-    return described
+    if (
+        settings.baseline
+        or is_free
+        or not pilot.has_baseline
+        or _needs_baseline(described.model, settings.seed)
+    ):
+        return described
+    return _described(replace(pilot, has_baseline=False), settings, scattering, rates, notes)
 
 
-def _is_needed(model: Model, without: Model, seed: int) -> bool:
-    """Whether a baseline improves the fit, or saves a component that would stand in for it."""
+def _needs_baseline(model: Model, seed: int) -> bool:
+    """Whether it improves the fit, or saves a component that would stand in for it."""
+    without = replace(model, nuisance=Nuisance.none(model.footprints.shape))
     runs = [sample(one, seed, is_pilot=True) for one in (model, without)]
     scale = runs[0].unit * runs[0].hyper[SCALE]
     costs = [
@@ -135,7 +143,8 @@ def _from_flash(pilot: Pilot, settings: Settings) -> tuple[Pilot, list[str]]:
         )
         excess = max(np.sqrt(sound.sketch().chi2 / sound.used.sum()), 1)
         is_early = ~everything.starting(late).used
-        judged = replace(sound, sigma=sound.sigma * excess, used=sound.used | is_early)
+        sigma = np.where(is_early & pilot.points.is_counts, pilot.sigma, sound.sigma)
+        judged = replace(sound, sigma=sigma * excess, used=sound.used | is_early)
         best, cost = faults.best_start(judged)
         if may_turn and faults.needs_both_signs(replace(judged, used=pilot.used), cost):
             pilot = replace(pilot, sign=0)
@@ -181,6 +190,7 @@ def _described(
             shares[1:] = correlation * sigma[1:] / sigma[:-1] * (np.diff(np.flatnonzero(used)) == 1)
             sigma = sigma * np.sqrt(1 - correlation**2 * (shares != 0))
             choices["noise correlation"] = correlation
+            notes = [*notes, *[_CORRELATED] * (correlation > 0.6)]
         if np.ptp(pilot.sigma):
             choices["noise range"] = (float(pilot.sigma.min()), float(pilot.sigma.max()))
 

@@ -15,6 +15,8 @@ from .pilot import Pilot
 _FIRST_COST, _NEXT_COST, _SIGN_COST = 12, 3, 25
 _MAD = 0.6745
 _OUTLIER = 5
+# About what a pilot fits.
+_UNKNOWNS = 5
 # Uneven noise must predict the residuals better than even noise by this many nats.
 _UNEVEN = 10
 
@@ -63,8 +65,12 @@ def screened(pilot: Pilot, allowed: Array, seeks_outliers: bool) -> Pilot:
 
 def neighbour_correlation(residuals: Array) -> float:
     """Of standardised residuals, if it is beyond doubt and large enough to matter; else zero."""
+    count = len(residuals)
     correlation = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1))
-    return min(correlation, 0.95) if correlation > max(0.1, 3.5 / np.sqrt(len(residuals))) else 0.0
+    if correlation < max(0.1, 3.5 / np.sqrt(count)):
+        return 0.0
+    # The fit has taken the slowest part of the noise with it.
+    return min(correlation + _UNKNOWNS * (1 + correlation) / count, 0.95)
 
 
 def peak_of(pilot: Pilot) -> int:
@@ -133,8 +139,11 @@ def _local_errors(residuals: Array) -> Array:
     """The rms in the window that best predicts each residual from the others; or over them all."""
     count = len(residuals)
     robust = median_filter(abs(residuals), 21, mode="mirror") / _MAD
-    squares = np.minimum(residuals**2, (_OUTLIER * robust) ** 2) + 1e-300
-    best = np.full(count, squares.sum() / max(count - 5, count / 2))
+    clipped = residuals.clip(-_OUTLIER * robust, _OUTLIER * robust)
+    # Correlated residuals swell and fade by chance, so only what is new in each can tell.
+    share = neighbour_correlation(clipped / (robust + 1e-300))
+    squares = (clipped - share * np.r_[clipped[1], clipped[:-1]]) ** 2 / (1 - share**2) + 1e-300
+    best = np.full(count, squares.sum() / max(count - _UNKNOWNS, count / 2))
     least = np.sum(np.log(best) + squares / best) / 2 - _UNEVEN
     for window in (2**power + 1 for power in range(4, 11) if 2**power < count / 2):
         means = np.convolve(

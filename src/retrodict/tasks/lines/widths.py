@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import correlate1d, maximum_filter1d
+from scipy.ndimage import correlate1d, maximum_filter
 from scipy.optimize import least_squares
 
 from ...arrays import Array
@@ -72,20 +72,21 @@ def significance(y: Array, errors: Array, width: float) -> Array:
 
 def measure_peaks(x: Array, y: Array, errors: Array, shape: Shape) -> list[Peak]:
     """The strongest first; or, if none is clear, the likeliest one."""
-    scales = 0.9 * 1.4 ** np.arange(max(np.log(min(len(x) / 14, 400)) / np.log(1.4), 1))
+    scales = 0.9 * 1.4 ** np.arange(max(np.log(min(len(x) / 6, 600)) / np.log(1.4), 1))
     scores = np.array([significance(y, errors, scale) for scale in scales])
+    tops = np.argwhere(
+        (scores == maximum_filter(scores, 3)) & (scores > min(_CLEAR, 0.999 * scores.max()))
+    )
     # Dividing by a power of the scale prefers a line to the broad hump that it sits on.
-    chosen = (scores / scales[:, None] ** 0.7).argmax(axis=0)
-    best = scores[chosen, np.arange(len(x))]
-    ranks = best / scales[chosen] ** 0.7
-    tops = np.flatnonzero((ranks == maximum_filter1d(ranks, 5)) & (best > _CLEAR))
+    ranks = scores[tuple(tops.T)] / scales[tops[:, 0]] ** 0.7
     peaks, is_taken = list[Peak](), np.zeros(len(x), bool)
-    for top in tops[np.argsort(-ranks[tops])] if len(tops) else [int(best.argmax())]:
-        reach = int(4 * scales[chosen[top]] + 3)
-        window = slice(max(top - reach, 0), top + reach + 1)
-        if len(peaks) < _MOST and not is_taken[window][reach // 2 : -reach // 2].any():
-            is_taken[max(top - reach // 2, 0) : top + reach // 2 + 1] = True
-            width = scales[chosen[top]] * np.ptp(x[window]) / (len(x[window]) - 1) / 1.3
+    for level, top in tops[np.argsort(-ranks)] if len(tops) else [(0, len(x) // 2)]:
+        reach = int(2.5 * scales[level] + 3)
+        window, core = (slice(max(top - n, 0), top + n + 1) for n in (reach, reach // 2))
+        if len(peaks) < _MOST and not is_taken[core].any():
+            is_taken[core] = True
+            # The hat answers most to a line of about half its scale.
+            width = scales[level] / 2 * np.ptp(x[window]) / (len(x[window]) - 1)
             peaks.append(_fitted(x[window], y[window], errors[window], x[top], width, shape))
     return peaks
 
@@ -107,7 +108,7 @@ def width_trend(peaks: list[Peak], ends: tuple[float, float]) -> Widths:
         )
         for n in (1, 2)
     )
-    is_sloped = len(peaks) > 3 and 2 * (even.cost - sloped.cost) > _GAIN
+    is_sloped = 2 * (even.cost - sloped.cost) > _GAIN
     return Widths(ends, tuple(np.exp((sloped if is_sloped else even).x[[0, -1]]).tolist()))
 
 
