@@ -175,14 +175,20 @@ def test_correlated_noise_is_measured_or_given(rng):
 def photons(times, rate, centre, width=0.12):
     """An exponential after a Gaussian pulse, in closed form."""
     late = times - centre
-    return np.exp((rate * width) ** 2 / 2 - rate * late) * erfc((rate * width - late / width) / np.sqrt(2)) / 2
+    return (
+        np.exp((rate * width) ** 2 / 2 - rate * late)
+        * erfc((rate * width - late / width) / np.sqrt(2))
+        / 2
+    )
 
 
 @pytest.mark.parametrize(("shift", "period"), [(0.07, None), (-0.6, None), (0.03, 12.5)])
 def test_counts_through_a_shifted_and_shorter_response(rng, shift, period):
     times = np.arange(500) * 0.025
     flashes = 2 + shift - (period or 0) * np.arange(8 if period else 1)
-    mean = 3 + sum(3000 * photons(times, 0.2, at) + 5000 * photons(times, 1.5, at) for at in flashes)
+    mean = 3 + sum(
+        3000 * photons(times, 0.2, at) + 5000 * photons(times, 1.5, at) for at in flashes
+    )
     irf = np.exp(-((times[:140] - 2) ** 2) / (2 * 0.12**2))
     found = rd.fit_decay(times, rng.poisson(mean), irf=irf, period=period)
     assert found.choices["noise"] == "poisson"
@@ -222,7 +228,9 @@ def test_the_evidence_tells_lines_from_a_continuum(rng):
     spread = rd.fit_decay(times, smooth, method="mem")
     for low, high in (0.1, 1.5), (1.5, 6), (6, 100):
         flux, error = spread.measure(low, high)
-        assert flux == pytest.approx(weights[(rates > low) & (rates < high)].sum(), abs=0.015 + 3 * error)
+        assert flux == pytest.approx(
+            weights[(rates > low) & (rates < high)].sum(), abs=0.015 + 3 * error
+        )
     assert spread.components["rate"].tolist() == [pytest.approx(3, rel=0.05)]
 
 
@@ -254,4 +262,6 @@ def test_many_decays_give_what_each_would_alone(rng):
 )
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
-        rd.fit_decay(**{"t": TIMES, "y": np.exp(-TIMES), "sigma": None, "baseline": False} | options)
+        rd.fit_decay(
+            **{"t": TIMES, "y": np.exp(-TIMES), "sigma": None, "baseline": False} | options
+        )

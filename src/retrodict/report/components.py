@@ -47,7 +47,7 @@ def draw_atoms(
         layout = [["fit"] * 3, ["residuals"] * 3, ["atoms"] * 3, ["number", "text", "text"]]
     figure.set_size_inches(16, 12 if len(layout) > 2 else 9)
     heights = (3, 1.2, 2, 3.5) if len(layout) > 2 else None
-    grid: Any = figure.subplot_mosaic(layout, height_ratios=heights)  # type: ignore[arg-type]
+    grid: Any = figure.subplot_mosaic(layout, height_ratios=heights, width_ratios=(1, 1, 1.1))  # type: ignore[arg-type]
     if shown.data.ndim == 1:
         _curve(grid["fit"], grid["residuals"], shown, record)
     else:
@@ -64,7 +64,7 @@ def draw_atoms(
     if continuum:
         _continuum(grid["mem"], shown, *continuum)
     _numbers(grid["number"], record)
-    write(grid["text"], atoms_text(record, most=8), 120 if len(layout) > 2 else 66)
+    write(grid["text"], atoms_text(record, most=8), 120 if len(layout) > 2 else 64)
     if title:
         figure.suptitle(title, parse_math=False)
 
@@ -87,8 +87,10 @@ def _curve(top: Axes, bottom: Axes, shown: Shown, record: Record) -> None:
     order = np.argsort(x)
     x, data, fit, residuals = (v[order] for v in (x, shown.data, shown.fit, shown.residuals))
     used, size = np.isfinite(residuals), float(np.clip(60 / np.sqrt(len(x)), 1.5, 6))
+    # The line bridges a lone gap, but not a stretch that was left out.
+    is_drawn = used | ~(np.roll(used, 1) & np.roll(used, -1))
     top.plot(x[used], data[used], ".", markersize=size, color="0.4", label="data")
-    top.plot(x[used], fit[used], color="C3", linewidth=1, label="fit")
+    top.plot(x[is_drawn], fit[is_drawn], color="C3", linewidth=1, label="fit")
     is_wide = np.nanmin(fit) > 0 and np.nanmax(fit) > 50 * np.nanmin(fit)
     if is_wide and record["choices"]["noise"] == "poisson":
         top.set_yscale("log")

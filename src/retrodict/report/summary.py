@@ -93,7 +93,7 @@ def _components(rows: list[dict[str, float]], most: int) -> list[str]:
 
 
 def _likeliest(chances: list[float]) -> str:
-    numbers = sorted(sorted(range(len(chances)), key=lambda n: -chances[n])[:4])
+    numbers = sorted(sorted(range(len(chances)), key=lambda n: -chances[n])[:3])
     return ", ".join(f"P({n}) = {chances[n]:.2f}" for n in numbers if chances[n] >= 0.005)
 
 

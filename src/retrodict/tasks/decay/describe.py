@@ -28,6 +28,8 @@ from .scattering import Scattering
 _BINS = 160
 # The slowest rate falls by a third over the record, and the fastest by e² from point to point.
 _SLOWEST, _FASTEST = 0.4, 2.0
+# Nor do rates go above so many e-folds in the instrument response's FWHM.
+_IN_PULSE = 8.0
 # Amplitudes are not carried back to time zero through more e-folds than this.
 _FARTHEST = 4.0
 # In chi².
@@ -76,6 +78,8 @@ def _describe(
     # Rounded, so that curves with a few points missing still share a kernel.
     step, span = (float(f"{v:.2g}") for v in (np.median(np.diff(after)[:3]), np.ptp(after)))
     rates = settings.rates or (_SLOWEST / span, _FASTEST / step)
+    if pulse and not settings.rates:
+        rates = rates[0], max(min(rates[1], _IN_PULSE / pulse.fwhm), 100 * rates[0])
     if scattering and not settings.rates and scattering.fastest > 100 * rates[0]:
         rates = rates[0], min(rates[1], scattering.fastest)
     reach = 2.0 ** np.ceil(np.log2(2 * (np.ptp(x) + abs(x[0] - (pulse.start if pulse else 0)))))
@@ -141,10 +145,9 @@ def _from_flash(pilot: Pilot, settings: Settings) -> tuple[Pilot, list[str]]:
         sound = faults.screened(
             pilot.starting(late), everything.starting(late).used, settings.outliers
         )
-        excess = max(np.sqrt(sound.sketch().chi2 / sound.used.sum()), 1)
         is_early = ~everything.starting(late).used
-        sigma = np.where(is_early & pilot.points.is_counts, pilot.sigma, sound.sigma)
-        judged = replace(sound, sigma=sigma * excess, used=sound.used | is_early)
+        sigma = np.where(is_early & pilot.points.is_counts, pilot.sigma, faults.scatter(sound))
+        judged = replace(sound, sigma=sigma, used=sound.used | is_early)
         best, cost = faults.best_start(judged)
         if may_turn and faults.needs_both_signs(replace(judged, used=pilot.used), cost):
             pilot = replace(pilot, sign=0)

@@ -63,6 +63,17 @@ def screened(pilot: Pilot, allowed: Array, seeks_outliers: bool) -> Pilot:
     return pilot
 
 
+def scatter(pilot: Pilot) -> Array:
+    """Errors by which to judge the first points. A stretch that fits badly does not widen them,
+    unless all do."""
+    sketch, sigma, used = pilot.sketch(), pilot.sigma, np.flatnonzero(pilot.used)
+    if pilot.points.sigma is None and not pilot.points.is_counts and np.ptp(sigma):
+        residuals = (pilot.points.y - sketch.fit)[used]
+        rough = _local_errors(residuals - uniform_filter1d(residuals, 15))
+        return np.minimum(sigma, 1.1 * np.interp(np.arange(len(sigma)), used, rough))
+    return sigma * max(np.sqrt(sketch.chi2 / len(used)), 1)
+
+
 def neighbour_correlation(residuals: Array) -> float:
     """Of standardised residuals, if it is beyond doubt and large enough to matter; else zero."""
     count = len(residuals)
@@ -89,7 +100,7 @@ def best_start(pilot: Pilot) -> tuple[int, float]:
         0,
         1,
         2,
-        *np.linspace(0, peak - first, 5).astype(int),
+        *np.linspace(0, 2 * (peak - first), 9).astype(int),
         *(peak - first + np.r_[1, 2, 4, 8]),
     }
     best, cost = first, np.inf
@@ -114,7 +125,14 @@ def likelier_sign(pilot: Pilot) -> int:
 def needs_both_signs(pilot: Pilot, cost: float) -> bool:
     """`cost` is that of the best fit of one sign."""
     first = int(np.searchsorted(pilot.points.x, 0))
-    return 1.5 * replace(pilot, sign=0).starting(first).sketch().chi2 + _SIGN_COST < cost
+    signed = replace(pilot, sign=0).starting(first)
+    sketch = signed.sketch()
+    share = neighbour_correlation(((pilot.points.y - sketch.fit) / pilot.sigma)[signed.used])
+    count, ratio = signed.used.sum(), cost / max(sketch.chi2, 1e-300)
+    gain = (count - 2 * _UNKNOWNS) * np.log(max(ratio, 1))
+    # More freedom always gains something, and the more if the noise is smooth or the fit is poor.
+    is_better = gain > 2 * _SIGN_COST * (1 + share) / (1 - share)
+    return bool(is_better and (sketch.chi2 < 1.3 * count or ratio > 1.5))
 
 
 def fitted_shift(pilot: Pilot) -> float:
