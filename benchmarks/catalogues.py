@@ -1,4 +1,4 @@
-"""Catalogues of crowded fields against the truth: python benchmarks/catalogues.py [FIRST LAST SIZE]"""
+"""Crowded fields against the truth: python benchmarks/catalogues.py [FIRST LAST SIZE]"""
 
 import sys
 import time

@@ -1,8 +1,7 @@
 """The atom sampler beside Eryn, on three exponentials: python benchmarks/peers_of_atoms.py [STEPS]
 
-It needs `pip install eryn`. Both have the same prior. A sampler's effective samples are counted from
-the scatter of the mean number of atoms between independent runs, since one run can look healthy and
-be wrong.
+It needs `pip install eryn`. Both have the same prior. Effective samples are counted from the
+scatter of the mean number of atoms between independent runs: one run can look healthy and be wrong.
 """
 
 import sys
@@ -15,7 +14,7 @@ from yardstick.atoms import P_ATOMS, decay
 import retrodict as rd
 
 TIMES, DATA = decay()
-SIGMA, MOST, RUNS = 0.003, 12, 10
+SIGMA, MOST, RUNS = 0.003, 12, 8
 VARIANCE = np.cov(list(P_ATOMS), aweights=list(P_ATOMS.values()), ddof=0)
 
 
@@ -39,7 +38,7 @@ def eryn(seed, steps):
         numbers = stats.poisson.logpmf(np.bincount(owners), 3)
         return numbers - np.sum((fits - DATA) ** 2, axis=1) / (2 * SIGMA**2)
 
-    np.in1d = np.isin  # Eryn 1.2.6 uses this old name
+    np.in1d = np.isin  # noqa: NPY201 (Eryn 1.2.6 uses this old name)
     np.random.seed(seed)  # noqa: NPY002 (Eryn draws from it)
     temperatures, walkers = 10, 16
     prior = ProbDistContainer({0: uniform_dist(*np.log([0.1, 100])), 1: stats.expon()})
@@ -72,18 +71,19 @@ def rate(name, sampler, runs):
         [np.bincount(trace, minlength=MOST + 20)[3:7] / len(trace) for trace in traces], 0
     )
     print(
-        f"{name:10} {seconds:6.2f} s a run, {effective / seconds:8.1f} a second, P(3..6) {chances.round(3)}"
+        f"{name:10} {seconds:6.2f} s a run, {effective / seconds:8.2f} a second, "
+        f"P(3..6) {chances.round(3)}"
     )
     return effective / seconds
 
 
 if __name__ == "__main__":
-    steps = int(sys.argv[1]) if sys.argv[1:] else 4000
+    steps = int(sys.argv[1]) if sys.argv[1:] else 2000
     ours(0)  # loads the compiled code
-    print(f"{'reference':54} {list(P_ATOMS.values())}")
+    print(f"{'reference':53} {list(P_ATOMS.values())}")
     ratio = rate("retrodict", ours, 100) / rate("Eryn", lambda seed: eryn(seed, steps), RUNS)
     print(f"ratio {ratio:.0f}")
-    for name in ("first", "second"):
+    for seed in (1, 2):
         start = time.perf_counter()
-        rd.fit_decay(*decay(len(name)))
+        rd.fit_decay(*decay(seed))
         print(f"a call with nothing given: {time.perf_counter() - start:.2f} s")

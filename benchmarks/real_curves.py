@@ -91,9 +91,8 @@ if __name__ == "__main__":
         runs = [lanczos(seed, **options) for seed in range(20)]
         chances = np.array([found.p_atoms[3] for found, _ in runs])
         worst = max(distance for _, distance in runs)
-        print(
-            f"Lanczos3, prior {name}: worst {worst:.2f}, P(3 atoms) {np.quantile(chances, [0, 0.5, 1])}"
-        )
+        spread = np.quantile(chances, [0, 0.5, 1])
+        print(f"Lanczos3, prior {name}: worst {worst:.2f}, P(3 atoms) {spread}")
     print(f"Atto550: Pearson chi² {atto550()[1]:.3f}")
     print("Radii:", radii())
     print("Gamma rays, keV off:", gamma_rays()[1])

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from ..arrays import Array
 from .compiled import AMPLITUDE, Conditions, Data, Group, Rules, Table, compiled, entry, inner
 from .counts import excess, group_excess
-from .group import MOST_ATOMS, dot, gather
+from .group import COUNT, MOST_ATOMS, PATCH, dot, gather
 from .moves import is_accepted, move_atoms
 from .tiles import copy_atoms, divide, enter, group_for, leave, residual_of, tile_side
 
@@ -97,10 +97,10 @@ def _sweep(
         own = atoms[starts[tile] : starts[tile + 1]]
         if len(own) <= MOST_ATOMS:
             enter(table, data, group, corners[tile], own, nuisance, residual)
-            before = group.excess[0] if exact else 0.0
-            if np.isnan(before):
-                before = group_excess(data, group, -inf)
             move_atoms(table, group, given, moves, rng)
+            if not (len(own) or group.sizes[COUNT]):  # nothing has changed
+                continue
+            before = _excess_before(data, group, residual) if exact else 0.0
             after = group_excess(data, group, -inf) if exact else 0.0
             if before == inf or is_accepted(exact * (before - after), rng):
                 count += gather(group, moved[count:], nuisance)
@@ -110,6 +110,17 @@ def _sweep(
             refused += 1
         count = copy_atoms(own, moved, count)
     return moved[:count], 1 - refused / len(corners)
+
+
+@inner
+def _excess_before(data: Data, group: Group, residual: Array) -> float:
+    """Over the group's patch, as it was before the visit."""
+    if not np.isnan(group.excess[0]):
+        return float(group.excess[0])
+    indices, local = group.indices[: group.sizes[PATCH]], group.scratch[2]
+    for index in range(len(indices)):
+        local[index] = residual[indices[index]]
+    return excess(data, indices, local, group.scratch[3], -inf)
 
 
 @compiled

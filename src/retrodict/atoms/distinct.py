@@ -54,7 +54,7 @@ def distil(
         own, terms = atoms[starts[sample] : starts[sample + 1]].copy(), nuisance[sample].copy()
         residual = residual_of(table, data, group, own, terms)
         # A pair that one tiling parts, the next will probably join.
-        for _ in range(6 - table.first_axis):
+        for _ in range(4 - table.first_axis):
             side = tile_side(table, (len(own) + 1) / table.entries.size)
             corners, ordered, firsts = divide(table, own, side, rng)
             count = 0

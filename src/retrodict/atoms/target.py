@@ -1,6 +1,6 @@
 """A model in the form that the compiled code takes: whitened, and compressed where it can be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -37,6 +37,14 @@ class Target:
     _root_weights: Array
     #: [datum, compressed datum], for dense footprints.
     _curves: Array | None
+
+    def holding(self, nuisance: Array) -> "Target":
+        """With the nuisance terms taken out of the Gaussian data, at these values."""
+        data = self.data
+        fit = np.bincount(
+            data.indices, data.terms * np.repeat(nuisance, np.diff(data.starts)), len(data.values)
+        )
+        return replace(self, data=data._replace(values=data.values - fit, starts=data.starts[:1]))
 
     def prediction(self, residual: Array) -> Array:
         """The flat response that leaves this whitened residual."""

@@ -104,7 +104,7 @@ def _places(table: Table, keys: Key | Sequence[Key] | None) -> list[int]:
 def _x_among(table: Table, free: Sequence[int], *, has_y: bool) -> int | None:
     """None stands for the channel number."""
     if len(free) + has_y < 2:
-        if not has_y and _called(table, free, _X) and len(table.names) > 1:
+        if not has_y and _called(table, free, _X):
             return free[0]  # so that the lack of y is reported
         return None
     if named := _called(table, free, _X):

@@ -187,7 +187,7 @@ def _map(axes: Axes, shown: Shown, record: Record, origin: str) -> None:
     axes.set_title(f"Components, sized by {shown.strength}")
     axes.set_xlabel(across.label, parse_math=False)
     axes.set_ylabel(down.label, parse_math=False)
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=2)
 
 
 def _numbers(axes: Axes, record: Record) -> None:
