@@ -83,7 +83,7 @@ def _sweep(
     residual: Array,
     rng: Generator,
 ) -> tuple[Array, float]:
-    """The new atoms, and the share of the visits that were kept.
+    """The new atoms, and the share of the old whose visits were kept.
 
     A visit's moves are reversible under the Gaussian misfit, so for counts they are one proposal.
     """
@@ -107,9 +107,9 @@ def _sweep(
                 leave(group, residual)
                 group.excess[0] = after if exact and table.is_dense else np.nan
                 continue
-            refused += 1
+            refused += len(own)
         count = copy_atoms(own, moved, count)
-    return moved[:count], 1 - refused / len(corners)
+    return moved[:count], 1 - refused / max(len(atoms), 1)
 
 
 @inner

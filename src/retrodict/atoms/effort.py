@@ -28,5 +28,5 @@ def effort_for(table: Table) -> Effort:
         for cells, resolution in zip(table.entries.shape, table.resolution, strict=True)
     )
     tiles = prod(1 if side <= 1.5 else side + 1 for side in sides)
-    lone, least = (500, 2000, 6000, 120_000, 8000, 1000), (150, 360, 360, 2500, 80, 300)
+    lone, least = (500, 2000, 6000, 120_000, 8000, 1000), (150, 360, 360, 4000, 80, 300)
     return Effort(*(max(int(a / tiles), b) for a, b in zip(lone, least, strict=True)))
