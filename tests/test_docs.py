@@ -73,3 +73,11 @@ def test_the_example_of_continuation_runs():
     for block in examples("docs/solve.md"):
         exec(block, names)
     assert abs(names["filling"] - 0.5) < 3 * names["error"] < 0.01
+
+
+@pytest.mark.parametrize("page", ["atoms", "decays", "lines", "sources"])
+def test_the_examples_of_atoms_run(page):
+    names = {}
+    for block in examples(f"docs/{page}.md"):
+        exec(block, names)
+    assert names["found"].converged
