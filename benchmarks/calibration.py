@@ -16,7 +16,10 @@ TIMES = np.linspace(0, 3, 40)
 SHAPE, DEVIATION = (9, 12), 1.0
 # Sources may lie this far outside the frame, for this PSF.
 MARGIN = 2
-RUN = {"chains": 2, "outliers": False, "fit_scale": False}
+
+
+def _run(rng):
+    return {"chains": 2, "outliers": False, "fit_scale": False, "seed": int(rng.integers(2**31))}
 
 
 def decay_trial(rng, noise):
@@ -29,7 +32,9 @@ def decay_trial(rng, noise):
     else:
         y, told = rng.poisson(clean), {"noise": "poisson"}
     prior = {"rates": (0.2, 20), "mean_atoms": 2.5, "mean_amplitude": amplitude}
-    found = rd.fit_decay(TIMES, y, baseline=False, signed=False, draws=300, **prior, **told, **RUN)
+    found = rd.fit_decay(
+        TIMES, y, baseline=False, signed=False, draws=300, **prior, **told, **_run(rng)
+    )
 
     def statistics(atoms):
         rates, amplitudes = atoms.T
@@ -52,7 +57,7 @@ def image_trial(rng, noise):
     else:
         image, told = rng.poisson(clean), {"noise": "poisson"}
     psf, prior = rd.GaussianPSF(2.3548 * DEVIATION), {"mean_atoms": 5, "mean_amplitude": 40}
-    found = rd.find_sources(image, psf, background=0.3, draws=100, **prior, **told, **RUN)
+    found = rd.find_sources(image, psf, background=0.3, draws=100, **prior, **told, **_run(rng))
 
     def statistics(atoms):
         near = np.exp(-((atoms[:, 0] - 3) ** 2 + (atoms[:, 1] - 7) ** 2) / 8)
@@ -77,8 +82,8 @@ def uniformity(trial, noise, trials, seed=0):
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 1000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 2000
     for trial in (decay_trial, image_trial):
         for noise in ("gaussian", "poisson"):
-            chances, inside = uniformity(trial, noise, trials, seed=1)
+            chances, inside = uniformity(trial, noise, trials, seed=3)
             print(f"{trial.__name__:12} {noise:9} p = {chances.round(3)}, {inside:.1%} in 68%")

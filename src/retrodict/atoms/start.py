@@ -1,6 +1,7 @@
 """Bringing chains onto the posterior: annealing, and settling the noise's scale."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -18,6 +19,7 @@ from .target import Target, prepare
 _TOO_FINE = "The errors were raised to a millionth of the signal, below which rounding shows."
 # Errors that are this many times too large are taken as meant.
 _MEANT = 30
+_ATTEMPTS = 3
 # The moves a visit, and the share that glide. In images atoms overlap less, and glides cost more.
 _CURVE_MOVES, _IMAGE_MOVES = (24, 0.2), (16, 0.06)
 
@@ -141,20 +143,32 @@ def _annealed(
     hottest = min((target.amplitude_error / amplitude) ** 2, number / max(target.size, 1) ** 2, 0.1)
     schedule = schedule_of(np.geomspace(hottest, 1, effort.anneal), 0.0)
 
-    def anneal(rng: np.random.Generator, onto: Target, number: float, amplitude: float) -> Chain:
-        hyper = np.array([number, amplitude, 1.0])
-        chain = Chain(np.empty((0, 4)), np.zeros(len(onto.data.starts) - 1), hyper, rng)
-        chain.run(onto, held(rules), schedule)
-        return chain
+    def anneal(
+        rng: np.random.Generator, onto: Target, number: float, amplitude: float, worst: float
+    ) -> tuple[Chain, float]:
+        """Also its misfit. A chain that falls behind freezes for good, and is begun again."""
+        for attempt in range(_ATTEMPTS):
+            hyper = np.array([number / 2**attempt, amplitude, 1.0])
+            chain = Chain(np.empty((0, 4)), np.zeros(len(onto.data.starts) - 1), hyper, rng)
+            misfit = chain.run(onto, held(rules), schedule).trace[-1, MISFIT]
+            if misfit < worst:
+                break
+        return chain, misfit
 
-    few = on_cores(lambda rng: anneal(rng, target, number / 10, amplitude), streams[::2])
+    stingy = partial(anneal, onto=target, number=number / 10, amplitude=amplitude)
+    first = sorted(on_cores(partial(stingy, worst=np.inf), streams[::2]), key=lambda one: one[1])
+    usual = target.data.number / 2
+    worst = first[0][1] + (10 + 4 * np.sqrt(usual)) * max(first[0][1] / usual, 1)
+    few = [c if misfit < worst else stingy(c.rng, worst=worst)[0] for c, misfit in first]
     found = np.concatenate([chain.atoms[:, AMPLITUDE] for chain in few])
     number = model.mean_atoms or len(found) / len(few) + 1
     if len(found) and not model.mean_amplitude:
         amplitude = float(np.clip(abs(found).mean(), *target.amplitudes))
     # A free background would sink, and be carpeted with atoms that take an age to clear.
     onto = target.holding(few[0].nuisance)
-    many = on_cores(lambda rng: anneal(rng, onto, 2 * number + 8, amplitude), streams[1::2])
+    many = on_cores(
+        lambda rng: anneal(rng, onto, 2 * number + 8, amplitude, worst)[0], streams[1::2]
+    )
     for chain in many:
         chain.nuisance = few[0].nuisance.copy()
     for chain in few + many:
