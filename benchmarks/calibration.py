@@ -83,7 +83,7 @@ def uniformity(trial, noise, trials, seed=0):
 
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 2000
-    for trial in (decay_trial, image_trial):
+    for trial, count in (decay_trial, trials), (image_trial, trials // 2):
         for noise in ("gaussian", "poisson"):
-            chances, inside = uniformity(trial, noise, trials, seed=3)
+            chances, inside = uniformity(trial, noise, count, seed=3)
             print(f"{trial.__name__:12} {noise:9} p = {chances.round(3)}, {inside:.1%} in 68%")

@@ -201,3 +201,21 @@ def test_a_run_that_is_too_short_says_so():
         found = without_data(1, draws=10)
     assert not found.converged
     assert found.summary().startswith("The chains did not converge")
+
+
+def test_counts_that_die_away_need_no_slow_atom_to_stay_positive():
+    times = np.linspace(0, 3, 40)
+    counts = np.r_[9, 3, 1, np.zeros(37)]
+
+    def log_likelihood(clean, _):
+        return stats.poisson.logpmf(counts, clean).sum(axis=1)
+
+    prior = {"rates": (0.2, 20), "mean_atoms": 2, "mean_amplitude": 10, "baseline": False}
+    expected = by_brute_force(
+        log_likelihood,
+        lambda rates: np.exp(-np.outer(rates, times)),
+        lambda rng, count: 0.2 * 100 ** rng.random(count),
+        poisson(2),
+        fixed(10.0),
+    )
+    check(rd.fit_decay(times, counts, noise="poisson", outliers=False, **prior), expected)

@@ -50,5 +50,5 @@ def group_excess(data: Data, group: Group, least: float) -> float:
 def _half_deviance(count: float, mean: float) -> float:
     if count > 0:
         return mean - count + count * log(count / mean) if mean > 0 else inf
-    # Where no atom reaches and there is no background, the mean is zero but for rounding.
-    return mean if mean > -1e-6 else inf
+    # With no atom in reach and no background, the mean is zero but for the table's error.
+    return abs(mean) if mean > -1e-3 else inf

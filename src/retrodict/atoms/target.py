@@ -93,6 +93,7 @@ def prepare(model: Model, guess: Array | None = None) -> Target:
         coefficients = coefficients @ mix[:, :rank].T
         error = 1 / _typical_norm(coefficients)
         largest = max(_amplitude_range(error, size)[1], 10 * (model.mean_amplitude or 0))
+        largest *= 100 if counts.size else 1  # what is left out must not take a mean below zero
         kept = _strong_directions(largest * coefficients, mix[:, rank:].T)
         coefficients, frame = coefficients @ kept, frame @ kept
         compressed = values @ frame
