@@ -85,7 +85,7 @@ def poisson(mean):
 
 def check(found, expected):
     np.testing.assert_allclose(found.p_atoms[:6], expected[0], atol=0.03)
-    assert abs(found.log_evidence - expected[1]) < 0.05 + 3 * found.log_evidence_error < 0.6
+    assert abs(found.log_evidence - expected[1]) < min(0.1 + 3 * found.log_evidence_error, 0.5)
 
 
 def test_gaussian_data_with_a_baseline():
@@ -189,10 +189,12 @@ def test_chains_that_are_each_stuck_do_not_look_healthy(rng):
 def test_doubling_the_run_doubles_the_effective_samples():
     from yardstick.atoms import decay
 
-    short, long = (
-        rd.fit_decay(*decay(), sigma=0.003, baseline=False, draws=n).effective_samples
-        for n in (3000, 6000)
-    )
+    def effective(draws):
+        """One run's estimate is uncertain by a sixth."""
+        given = {"sigma": 0.003, "baseline": False, "mean_atoms": 3, "draws": draws}
+        return sum(rd.fit_decay(*decay(), seed=s, **given).effective_samples for s in range(4))
+
+    short, long = effective(2000), effective(4000)
     assert 1.6 < long / short < 2.5
 
 

@@ -38,7 +38,11 @@ def _there_and_back(run: Run, sweeps: int, rng: np.random.Generator) -> tuple[fl
     hottest = min(0.03 / (weight * (typical**2 + target.size**2 + baseline)), 0.01)
     # Nothing changes fast while the likelihood is weak, so the steps start long.
     coolness = np.r_[0, hottest ** ((1 - np.linspace(0, 1, sweeps)) ** 1.3)]
-    exactness = np.linspace(0, 1, sweeps // 10)[1:] if target.data.counts.size else np.empty(0)
+    exactness = (
+        np.linspace(0, 1, sweeps // (10 if target.table.is_dense else 3))[1:]
+        if target.data.counts.size
+        else np.empty(0)
+    )
     path = np.concatenate([schedule_of(coolness, 0.0), schedule_of(1.0, exactness)])
     steps = np.diff(path, axis=0)
 
