@@ -18,6 +18,7 @@ from ..solvers import Traces
 from .atoms import Atoms, Later, Rival
 from .distribution import Distribution
 from .posterior import Posterior
+from .source_image import SourceImage
 from .sources import SavedSource
 
 Arrays = dict[str, Array]
@@ -38,7 +39,10 @@ _ATOMS = (
         "effective_samples", "parameters",
     ),
 )  # fmt: skip
-_FIELDS = {Posterior: _POSTERIOR, Distribution: _DISTRIBUTION, Atoms: _ATOMS}
+_IMAGE = ("hidden", "widths", "back_projection"), (*_POSTERIOR[1], "pixel", "centre", "regions")
+_FIELDS = {Posterior: _POSTERIOR, Distribution: _DISTRIBUTION, Atoms: _ATOMS, SourceImage: _IMAGE}
+# The columns of an image's table of rows. Those of text are numbers there, named in the record.
+_ROWS, _TEXTS = (*_MAPS, "fit", "errors", "places"), ("groups", "left_out")
 # Above this many elements, samples are stored in single precision.
 _LARGE = 2**22
 
@@ -91,8 +95,14 @@ def save(post: Posterior | Atoms, path: Path, samples: int | None, *, overwrite:
                 f.name: getattr(post.path, f.name).tolist() for f in fields(post.path)
             }
     arrays |= {name.upper(): v for name in maps if (v := getattr(post, name)) is not None}
+    # sunpy makes a Map of every image in a file, and fails on those without coordinates.
+    one_image = isinstance(post, SourceImage) and not post._world.is_sky
+    if isinstance(post, SourceImage):
+        arrays["ROWS"], record["names"] = _rows_table(post)
+        record["scales"] = {str(name): float(scale) for name, scale in post.scales.items()}
+    record["version"] = version("retrodict")
     with atomically(path) as draft:
-        write_result(draft, arrays, record | {"version": version("retrodict")}, metadata)
+        write_result(draft, arrays, record, metadata, one_image=one_image)
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -100,12 +110,15 @@ def load(path: str | PathLike[str]) -> Any:
     from ..io.results import read_result
 
     arrays, record, metadata = read_result(Path(path))
-    arrays["OUTLIERS"] = arrays["OUTLIERS"].astype(bool)
     kind: Any = Atoms if "ATOMS" in arrays else Distribution if "axes" in record else Posterior
+    kind = SourceImage if "ROWS" in arrays else kind
     maps, scalars = _FIELDS[kind]
     members: Record = {name: arrays.get(name.upper()) for name in maps}
     members |= {name: _frozen(record[name]) for name in scalars}
-    if kind is not Posterior:
+    if kind is SourceImage:
+        members |= _image_members(arrays["ROWS"], record)
+    members["outliers"] = members["outliers"].astype(bool)
+    if kind in (Atoms, Distribution):
         table = arrays["COMPONENTS"]
         members["_columns"] = {name: table[name].copy() for name in table.dtype.names or ()}
         members["axes"] = tuple(Axis(**axis) for axis in record["axes"])
@@ -139,6 +152,21 @@ def _posterior_members(arrays: Arrays, record: Record) -> Record:
         "path": AlphaPath(**columns) if columns else None,
         "_source": source,
     }
+
+
+def _rows_table(image: SourceImage) -> tuple[Array, Record]:
+    columns, names = {name: getattr(image, name) for name in _ROWS}, {}
+    columns["outliers"] = image.outliers.astype(np.uint8)
+    for name, (texts, numbers) in zip(_TEXTS, (image._groups, image._reasons), strict=True):
+        columns[name], names[name] = numbers.astype(np.int32), texts
+    kinds = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
+    return np.rec.fromarrays(list(columns.values()), kinds), names
+
+
+def _image_members(rows: Array, record: Record) -> Record:
+    members: Record = {name: rows[name].copy() for name in _ROWS}
+    members |= {name: np.array(record["names"][name])[rows[name]] for name in _TEXTS}
+    return members | {"scales": record["scales"], "_flux_error": record["flux_error"]}
 
 
 def _atoms_arrays(atoms: Atoms, count: int | None) -> Arrays:

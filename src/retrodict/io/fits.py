@@ -57,14 +57,17 @@ def image_header(metadata: Metadata) -> fits.Header:
     return header
 
 
+def card_text(text: str) -> str:
+    """A card holds only printable ASCII."""
+    return text.replace("\N{MICRO SIGN}", "u").encode("unicode_escape").decode()
+
+
 def with_axes(metadata: Metadata, axes: Sequence[tuple[str, str, float, float]]) -> Metadata:
     """With linear coordinates: for each of the array's axes, its name, unit, start and step."""
     header = fits.Header.fromstring(metadata.header)
     for number, (name, unit, start, step) in enumerate(reversed(axes), start=1):
         for keyword, text in (("CNAME", name), ("CUNIT", unit)):
-            header[f"{keyword}{number}"] = (
-                text.replace("\N{MICRO SIGN}", "u").encode("unicode_escape").decode()
-            )
+            header[f"{keyword}{number}"] = card_text(text)
         header.update({f"CRPIX{number}": 1.0, f"CRVAL{number}": start, f"CDELT{number}": step})
     return metadata_from(header)
 

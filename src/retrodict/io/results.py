@@ -20,13 +20,22 @@ _LOCATED = ("ESTIMATE", "ERROR")
 
 
 def write_result(
-    path: Path, arrays: Mapping[str, Array], record: Mapping[str, Any], metadata: Metadata
+    path: Path,
+    arrays: Mapping[str, Array],
+    record: Mapping[str, Any],
+    metadata: Metadata,
+    *,
+    one_image: bool = False,
 ) -> None:
-    """The first array is the estimate."""
+    """The first array is the estimate. With `one_image`, the others are columns of tables."""
     hdus = fits.HDUList()
     for name, values in arrays.items():
         if values.dtype.names:
             hdus.append(fits.BinTableHDU(values, name=name))
+            continue
+        if one_image and hdus:
+            column = np.rec.fromarrays([values], [("values", values.dtype, values.shape[1:])])
+            hdus.append(fits.BinTableHDU(column, fits.Header({"RDARRAY": True}), name))
             continue
         stored = np.array([values.real, values.imag]) if np.iscomplexobj(values) else values
         stored = stored.astype(np.uint8) if stored.dtype == bool else stored
@@ -67,4 +76,6 @@ def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]
 
 def _values(hdu: Any) -> Array:
     values = np.asarray(hdu.data).astype(hdu.data.dtype.newbyteorder("="))
+    if hdu.header.get("RDARRAY"):
+        return values["values"]
     return values[0] + 1j * values[1] if hdu.header.get("RDPARTS") else values

@@ -94,9 +94,15 @@ def stretch(values: Array) -> Normalize:
 
 
 def show(
-    axes: Axes, values: Array, name: str, norm: Normalize, origin: Any, colours: str = "magma"
+    axes: Axes,
+    values: Array,
+    name: str,
+    norm: Normalize,
+    origin: Any,
+    colours: str = "magma",
+    extent: tuple[float, float, float, float] | None = None,
 ) -> None:
-    axes.set_title(name)
+    axes.set_title(name, parse_math=False)
     if values.ndim == 1:
         axes.plot(values, linewidth=0.9)
     elif values.ndim == 3:
@@ -105,7 +111,7 @@ def show(
         )
     else:
         palette = colormaps[colours].with_extremes(bad="0.6")
-        image = axes.imshow(values, norm=norm, cmap=palette, origin=origin)
+        image = axes.imshow(values, norm=norm, cmap=palette, origin=origin, extent=extent)
         ticks = norm.inverse(np.linspace(0, 1, 5))
         axes.figure.colorbar(
             image, ax=axes, shrink=0.8, ticks=ticks, format="%.3g"

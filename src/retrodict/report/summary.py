@@ -1,6 +1,6 @@
 """A result's record as text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import floor, isfinite, log10
 from typing import Any
 
@@ -28,12 +28,28 @@ def disagreement(rhat: float, effective: float) -> str:
 
 
 def summary_text(record: Mapping[str, Any]) -> str:
-    rows = {
-        "alpha": f"{_shown(record['alpha'])} ({record['rule']})",
-        "good measurements": _with_error(record["good"], record["good_error"]),
-    }
     table = _components(record.get("components", []), _MOST)
-    return "\n".join([headline(record), *table, *_details(record, rows)])
+    return "\n".join([headline(record), *table, *_details(record, _strength(record))])
+
+
+def image_text(record: Mapping[str, Any], most: int = 12) -> str:
+    """`most` is the number of groups to list."""
+    unit, peak = record["unit"], record["peak"]
+    rows = {
+        "total flux": f"{_measured(record['flux'], record['flux_error'])} {record['flux_unit']}",
+        "peak": f"({peak['x']:.5g}, {peak['y']:.5g}) {unit}",
+        "grid": "{} x {} pixels of {:.4g} {}".format(*record["shape"], record["pixel"], unit),
+    }
+    if "ra" in peak:
+        rows["peak"] += " west and north of the phase centre"
+    for number, region in enumerate(record["regions"], start=1):
+        rows[f"region {number}"] = f"flux {_measured(region['flux'], region['flux_error'])}"
+        if region["x"] is not None:
+            x, y = (_measured(region[name], region[f"{name}_error"]) for name in "xy")
+            rows[f"region {number}"] += f" at ({x}, {y})"
+    lines = [f"  {name:<18} {value}".rstrip() for name, value in rows.items()]
+    lines += [*_groups(record["groups"], most), *_left_out(record)]
+    return "\n".join([headline(record), *lines, *_details(record, _strength(record))])
 
 
 def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
@@ -59,6 +75,42 @@ def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
     return "\n".join(
         [first, *_components(record["components"], most), *verdict, *_details(record, rows)]
     )
+
+
+def _strength(record: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "alpha": f"{_shown(record['alpha'])} ({record['rule']})",
+        "good measurements": _with_error(record["good"], record["good_error"]),
+    }
+
+
+def _groups(groups: list[dict[str, Any]], most: int) -> list[str]:
+    """Of many, those that fit their quoted errors worst."""
+    used = [group for group in groups if group["used"]]
+    if len(groups) < 2 or not most:
+        return []
+    worst = sorted(used, key=lambda g: -g["chi2_per_datum"] * g["scale"] ** 2)[:most]
+    cells = [("group", "rows used", "chi2 a datum", "noise scale")] + [
+        (
+            g["name"],
+            f"{g['used']} of {g['rows']}",
+            f"{g['chi2_per_datum']:.2f}",
+            f"{g['scale']:.3g}",
+        )
+        for g in (used if len(used) <= most else worst)
+    ]
+    others = [f"  and {len(used) - most} that fit better"] * (len(used) > most)
+    return _aligned(zip(*cells, strict=True)) + others
+
+
+def _left_out(record: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for reason, count in record["left_out"].items():
+        shares = {g["name"]: n for g in record["groups"] if (n := g["left_out"].get(reason))}
+        named = [f"{shares[name]} of {name}" for name in sorted(shares, key=lambda n: -shares[n])]
+        where = f" ({_shown(named)})" if len(record["groups"]) > 1 else ""
+        lines.append(f"  {'left out':<18} {count} {reason}{where}")
+    return lines
 
 
 def _details(record: Mapping[str, Any], own: Mapping[str, str]) -> list[str]:
@@ -87,9 +139,12 @@ def _components(rows: list[dict[str, float]], most: int) -> list[str]:
     columns = [[n, *(_measured(rows[i][n], rows[i][f"{n}_error"]) for i in listed)] for n in names]
     if "probability" in rows[0]:
         columns.append(["P", *(f"{rows[i]['probability']:.2f}" for i in listed)])
+    return _aligned(columns) + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
+
+
+def _aligned(columns: Iterable[Sequence[str]]) -> list[str]:
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    lines = ["  " + "  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
-    return lines + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
+    return ["  " + "  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
 def _likeliest(chances: list[float]) -> str:
