@@ -6,22 +6,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import (
         Atoms,
+        Collimators,
         ConfocalPSF,
         ConvergenceWarning,
         Distribution,
         GaussianPSF,
         MoffatPSF,
+        Pointing,
         Posterior,
         Scattering,
+        SourceImage,
+        Visibilities,
         WidefieldPSF,
         find_atoms,
         find_sources,
         fit_decay,
         fit_lines,
         load,
+        read_counts,
         read_curve,
         read_image,
         read_table,
+        read_visibilities,
     )
     from .api.deconvolve import deconvolve
     from .api.infer import infer
@@ -42,6 +48,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Atoms",
+    "Collimators",
     "ConfocalPSF",
     "ConvergenceWarning",
     "Convolution",
@@ -56,10 +63,13 @@ __all__ = [
     "Matrix",
     "MoffatPSF",
     "Operator",
+    "Pointing",
     "PoissonNoise",
     "Posterior",
     "Scattering",
     "SignedEntropy",
+    "SourceImage",
+    "Visibilities",
     "WidefieldPSF",
     "as_operator",
     "check_adjoint",
@@ -71,9 +81,11 @@ __all__ = [
     "fit_lines",
     "infer",
     "load",
+    "read_counts",
     "read_curve",
     "read_image",
     "read_table",
+    "read_visibilities",
     "stack",
 ]
 

@@ -2,6 +2,8 @@
 
 from ..io.curves import read_curve
 from ..io.images import read_image
+from ..io.observation_files import read_counts, read_visibilities
+from ..io.observations import Collimators, Pointing, Visibilities
 from ..io.tables import read_table
 from ..tasks.decay.scattering import Scattering
 from ..tasks.psf.microscope import ConfocalPSF, WidefieldPSF
@@ -15,17 +17,22 @@ from .infer import infer
 from .lines import fit_lines
 from .posterior import Posterior
 from .result import ConvergenceWarning
+from .source_image import SourceImage
 from .storage import load
 
 __all__ = [
     "Atoms",
+    "Collimators",
     "ConfocalPSF",
     "ConvergenceWarning",
     "Distribution",
     "GaussianPSF",
     "MoffatPSF",
+    "Pointing",
     "Posterior",
     "Scattering",
+    "SourceImage",
+    "Visibilities",
     "WidefieldPSF",
     "deconvolve",
     "find_atoms",
@@ -34,7 +41,9 @@ __all__ = [
     "fit_lines",
     "infer",
     "load",
+    "read_counts",
     "read_curve",
     "read_image",
     "read_table",
+    "read_visibilities",
 ]

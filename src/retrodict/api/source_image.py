@@ -150,7 +150,10 @@ class SourceImage(Posterior):
             raise ValueError(
                 f"The values have shape {image.shape}, but the grid is {self.estimate.shape}."
             )
-        return Map(image, fits.PrimaryHDU(image, image_header(self.metadata)).header)
+        header = fits.PrimaryHDU(image, image_header(self.metadata)).header
+        if "WAVELNTH" in header:  # only in a file does sunpy find the unit in the card's comment
+            header["WAVEUNIT"] = "keV"
+        return Map(image, header)
 
     def to_dict(self) -> dict[str, Any]:
         (x, y), groups = self.peak, self._group_records()

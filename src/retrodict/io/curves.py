@@ -15,7 +15,7 @@ from .tables import Key, Table, read_table
 _CHANNEL = ("channel", "chan", "ch", "bin")
 _X = ("x", "time", "t", "lag", "delay", "tau", "energy", "wavelength", "wavenumber", "frequency")
 _Y = ("y", "counts", "count", "signal", "intensity", "amplitude", "data", "value", "real")
-_SIGMA = (
+ERROR_WORDS = (
     "sigma", "\N{GREEK SMALL LETTER SIGMA}", "error", "errors", "err", "std", "stdev", "stddev",
     "sd", "deviation", "uncertainty", "dy", "yerr",
 )  # fmt: skip
@@ -125,28 +125,28 @@ def _x_among(table: Table, free: Sequence[int], *, has_y: bool) -> int | None:
 
 def _errors_of(table: Table, ys: Sequence[int], errors: Sequence[int]) -> list[int]:
     """For each y, the errors that bear its name, or else plain ones: the next, or the only."""
-    subjects = {i: {*_words(table.names[i])} - {*_SIGMA} for i in errors}
+    subjects = {i: {*words_of(table.names[i])} - {*ERROR_WORDS} for i in errors}
     plain = [i for i in errors if subjects[i] <= {"standard", "dev", "of"}]
     found = []
     for place in ys:
-        own = [i for i in errors if subjects[i] == {*_words(table.names[place])}]
+        own = [i for i in errors if subjects[i] == {*words_of(table.names[place])}]
         own += [i for i in plain if i == place + 1 or len(plain) == len(ys) == 1]
         found += own[:1]
     return found if len(found) == len(ys) else []
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.casefold())
 
 
 def _is_error(name: str) -> bool:
-    return bool({*_words(name)} & {*_SIGMA})
+    return bool({*words_of(name)} & {*ERROR_WORDS})
 
 
 def _called(table: Table, among: Sequence[int], names: Sequence[str]) -> list[int]:
     """Columns whose whole name is one of `names`, and then those with one as a word in theirs."""
     whole = [i for name in names for i in among if table.names[i].casefold() == name]
-    return whole or [i for i in among if {*_words(table.names[i])} & {n for n in names if n[1:]}]
+    return whole or [i for i in among if {*words_of(table.names[i])} & {n for n in names if n[1:]}]
 
 
 def _counts_rows(column: Array) -> bool:

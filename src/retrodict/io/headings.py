@@ -8,7 +8,9 @@ from .cells import EMPTY, NUMBER, SEPARATORS, Row, split, uncommented
 
 _BRACKETED = r"\(([^()]*)\)|\[([^\[\]]*)\]"
 _NAME_AND_UNIT = re.compile(rf"(.*?)\s*(?:{_BRACKETED}|\s/\s*(.+))")
-_SYMBOL = r"[fpnu\xb5\u03bcmckMG]?(s|m|V|A|W|Hz|eV|K|OD)"
+_SYMBOL = (
+    r"([fpnu\xb5\u03bcmckMG]?(s|m|V|A|W|Hz|eV|K|OD|Jy|lambda|\u03bb)|arcsec|arcmin|mas|deg|rad)"
+)
 _UNIT = re.compile(
     rf"(1/)?{_SYMBOL}(\^?-1)?|{_BRACKETED}|(?i:sec|min|h|counts|cts|cps|a\.?u\.?|arb\.?.*|%|-)"
 )

@@ -118,5 +118,5 @@ class Collimators:
 def _numbers(values: ArrayLike, count: int, name: str) -> tuple[float, ...]:
     numbers = as_real(values, name)
     if numbers.shape != (count,) or not np.isfinite(numbers).all():
-        raise ValueError(f"The {name} must be {count} finite numbers, not {values}.")
+        raise ValueError(f"The {name} must be {count} finite numbers, not {numbers.tolist()}.")
     return tuple(numbers.tolist())

@@ -3,8 +3,8 @@
 import csv
 import re
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array, as_real
 from .blocks import Block, choose_block
-from .cells import EMPTY, Row, check_points, commas_are_decimal, row_of, rows_of, separator_of
+from .cells import EMPTY, TEXT, Row, check_points, commas_are_decimal, row_of, rows_of, separator_of
 from .headings import name_and_unit
 from .images import format_of, read_image
 from .instruments import data_lines
@@ -30,6 +30,8 @@ class Table:
     values: Array
     #: The lines outside the data.
     header: str = ""
+    #: The cells of each column of text, by its place in `values`.
+    texts: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.values.flags.writeable = False
@@ -38,15 +40,22 @@ class Table:
         """By its name, in any letter case and with or without its unit, or by its number from 1."""
         return self.values[:, self.index(key)].copy()
 
-    def index(self, key: Key) -> int:
-        """Where that column is in `values`."""
+    def labels(self, key: Key) -> Array:
+        """A column as text, whether it holds words or numbers."""
+        index = self.index(key, text=True)
+        if index in self.texts:
+            return np.array(self.texts[index])
+        return np.char.mod("%.15g", self.values[:, index])
+
+    def index(self, key: Key, *, text: bool = False) -> int:
+        """Where that column is in `values`. It must hold numbers, unless `text` will do."""
         found = self._named(key) if isinstance(key, str) else []
         if not found and str(key).strip().isdecimal() and 1 <= int(key) <= len(self.names):
             found = [int(key) - 1]
         if len(found) != 1:
             fault = "Several columns are named" if found else "There is no column"
             raise ValueError(f"{fault} {key!r}: the columns are {self.listing}.")
-        if found[0] not in self.numeric:
+        if not text and found[0] not in self.numeric:
             raise ValueError(f"Column {key!r} holds no numbers: the columns are {self.listing}.")
         return found[0]
 
@@ -160,4 +169,9 @@ def _from_block(block: Block, rows: Sequence[Row], decimal: str | None) -> Table
     width = 1 + max(i for i, kind in enumerate(block.kinds) if kind != EMPTY or names[i])
     data = set(map(id, block.rows))
     header = "\n".join(row.text for row in rows if row.text and id(row) not in data)
-    return Table(names[:width], units[:width], values[:, :width], header)
+    texts = {
+        index: tuple("".join(row.cells[index : index + 1]) for row in block.rows)
+        for index, kind in enumerate(block.kinds)
+        if kind == TEXT
+    }
+    return Table(names[:width], units[:width], values[:, :width], header, texts)

@@ -59,9 +59,11 @@ def grid_metadata(
     cards |= {"RDANGLE": pointing.unit, "OBJECT": pointing.target}
     cards |= {"TELESCOP": pointing.telescope, "INSTRUME": pointing.telescope}
     cards |= _band(pointing) | _dates(pointing)
-    return metadata_from(
-        {name: card_text(v) if isinstance(v, str) else v for name, v in cards.items() if v != ""}
+    header = fits.Header()
+    header.update(
+        {k: card_text(v) if isinstance(v, str) else v for k, v in cards.items() if v != ""}
     )
+    return metadata_from(header)
 
 
 def world_of(metadata: Metadata) -> World:
@@ -94,7 +96,8 @@ def _band(pointing: Pointing) -> dict[str, Any]:
     if pointing.energy:
         low, high = pointing.energy
         cards |= {"ENERGY_L": low, "ENERGY_H": high}
-        cards |= {"WAVELNTH": (low + high) / 2, "WAVEUNIT": "keV"}
+        # sunpy would turn a WAVEUNIT of keV into kev, but reads this comment as it is.
+        cards["WAVELNTH"] = (low + high) / 2, "[keV] the middle of the band"
     return cards
 
 

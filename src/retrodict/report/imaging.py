@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
@@ -36,17 +35,18 @@ class Maps:
 
 
 def draw_imaging(figure: Figure, maps: Maps, rows: Rows, record: Record, title: str) -> None:
-    figure.set_size_inches(17, 15)
-    top, middle, bottom = figure.add_gridspec(3, 1, height_ratios=(4.4, 5, 5))  # type: ignore[misc]
+    figure.set_size_inches(17, 16)
+    grid = figure.add_gridspec(3, 1, height_ratios=(4.4, 6.6, 4.8))
+    top, middle, bottom = grid[0], grid[1], grid[2]
     _maps(top.subgridspec(1, 3).subplots(), maps, record)
     if record["choices"]["noise"] == "poisson":
         draw_profiles(figure, middle, rows)
     else:
         draw_visibilities(figure, middle, rows, maps.world)
-    coverage, groups, text = bottom.subgridspec(1, 3, width_ratios=(1, 1, 1.15))
-    draw_coverage(figure, coverage, rows, maps.world)
-    _misfits(groups.subgridspec(1, 2).subplots(sharey=True), record["groups"])
-    write(figure.add_subplot(text), image_text(record, most=0), 84)
+    row = bottom.subgridspec(1, 3, width_ratios=(1, 1, 1.15))
+    draw_coverage(figure, row[0], rows, maps.world)
+    _misfits(row[1].subgridspec(1, 2).subplots(sharey=True), record["groups"])
+    write(figure.add_subplot(row[2]), image_text(record, most=0), 84)
     if title:
         figure.suptitle(title, parse_math=False)
 
@@ -77,7 +77,7 @@ def _stretch(values: Array) -> Normalize:
     return PowerNorm(0.5 if is_compact else 1, low, high if high > low else low + 1)
 
 
-def _misfits(pair: list[Axes], groups: list[dict[str, Any]]) -> None:
+def _misfits(pair: Any, groups: list[dict[str, Any]]) -> None:
     used = [group for group in groups if group["used"]]
     title = "chi2 a datum"
     if len(used) > _MOST_BARS:

@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 
 # More points than these would only hide each other.
 _MOST_POINTS, _MOST_ERROR_BARS, _MOST_RINGS, _MOST_PROFILES = 12_000, 600, 12, 12
-_LEFT_OUT_COLOURS = ("C1", "C4", "C2", "C9", "C8", "C6")
+_LEFT_OUT_COLOURS = ("C9", "C6", "C8", "C2", "C4")
+_ABOVE = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 1),
+    "ncols": 3,
+    "frameon": False,
+    "borderpad": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Rows:
 
 
 def draw_visibilities(figure: Figure, place: Any, rows: Rows, world: World) -> None:
-    panels = place.subgridspec(3, 1, height_ratios=(2, 1.6, 1)).subplots(sharex=True)
+    panels = place.subgridspec(3, 1, height_ratios=(2, 1.6, 1.2)).subplots(sharex=True)
     amplitudes, phases, residuals = panels
     chosen = _thinned(rows.used)
     outliers = _thinned(~rows.used & np.array([w == "outlier" for w in rows.reasons])[rows.reason])
@@ -80,7 +87,8 @@ def draw_visibilities(figure: Figure, place: Any, rows: Rows, world: World) -> N
             axes.errorbar(x[:count], part(data[:count]), bars, fmt="none", color="0.8", zorder=1)
         _dots(axes, x[:count], part(data[:count]), size, "0.35", "data")
         _dots(axes, x[:count], part(fit[:count]), 0.7 * size, "C3", "fit")
-        limits = (0, axes.get_ylim()[1]) if axes is amplitudes else (-185, 185)
+        low, high = axes.get_ylim()
+        limits = (0, high) if axes is amplitudes else (max(low, -185), min(high, 185))
         axes.set(xlim=axes.get_xlim(), ylim=limits)  # outliers must not set them
         if len(outliers):
             _crosses(axes, x[count:], part(data[count:]).clip(*limits), "C1", "outlier")
@@ -90,11 +98,12 @@ def draw_visibilities(figure: Figure, place: Any, rows: Rows, world: World) -> N
 
     total = rows.used.sum()
     amplitudes.set_title("Visibilities" + f", {count} of the {total} used" * int(count < total))
-    amplitudes.set_ylabel(_labelled("Amplitude", world.flux_unit), parse_math=False)
-    phases.set(ylabel="Phase (degrees)", yticks=range(-180, 181, 90))
-    residuals.set_ylabel("Residual (sigma)")
+    amplitudes.set_ylabel(_labelled("Amplitude", world.flux_unit, "\n"), parse_math=False)
+    phases.set_ylabel("Phase (degrees)")
+    phases.locator_params("y", nbins=5, steps=[1, 3, 4.5, 9])
+    residuals.set_ylabel("Residual\n(sigma)")
     for axes in amplitudes, residuals:
-        _legend(axes, loc="upper right", ncols=3)
+        _legend(axes, **_ABOVE)
 
 
 def draw_profiles(figure: Figure, place: Any, rows: Rows) -> None:
@@ -118,7 +127,7 @@ def draw_profiles(figure: Figure, place: Any, rows: Rows) -> None:
         if index >= len(groups) - columns:
             axes.set_xlabel("bin")
         if not index:
-            _legend(axes, loc="upper right", ncols=3)
+            _legend(axes, **_ABOVE)
 
 
 def draw_coverage(figure: Figure, place: Any, rows: Rows, world: World) -> None:
@@ -133,8 +142,13 @@ def draw_coverage(figure: Figure, place: Any, rows: Rows, world: World) -> None:
         x, y = points.real, points.imag
         if rings is not None:
             x, y = np.angle(points), abs(points)
-        colour, label = next(colours) if why else "0.35", f"{why or 'used'} ({own.sum()})"
-        _dots(axes, x, y, _marker_size(len(rows.data)), colour, label)
+        label = f"{why or 'used'} ({own.sum()})"
+        if why == "outlier":
+            _crosses(axes, x, y, "C1", label)
+        else:  # a flagged channel lies under those that were used, and must not hide them
+            size = 1.3 * _marker_size(len(rows.data))
+            _dots(axes, x, y, size * (1.5 if why else 1), next(colours) if why else "0.25", label)
+            axes.lines[-1].set_zorder(1.5 if why else 1.8)
     if rings is None:
         axes.set_aspect("equal", "datalim")
         axes.set_xlabel(
@@ -191,8 +205,8 @@ def _degrees(values: Array) -> Array:
     return np.angle(values, deg=True)
 
 
-def _labelled(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit else name
+def _labelled(name: str, unit: str, space: str = " ") -> str:
+    return f"{name}{space}({unit})" if unit else name
 
 
 def _marker_size(count: int) -> float:
