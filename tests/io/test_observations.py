@@ -1,5 +1,6 @@
 """Reading visibilities and counts. Positions are checked by a direct sum, without any imaging."""
 
+import gzip
 from datetime import datetime
 
 import numpy as np
@@ -261,7 +262,10 @@ def test_the_wrong_kind_of_file_is_named(tmp_path, series):
     fits.writeto(tmp_path / "image.fits", np.ones((4, 4)))
     (tmp_path / "page.uvfits").write_text("<html>Not found</html>")
     (tmp_path / "table.csv").write_text("u,v,re,im\n1,2,3,4\n")
+    fits.BinTableHDU(rhessi_rows(), name="UV_DATA").writeto(tmp_path / "raw.idifits")
     for read, path, message in (
+        (rd.read_visibilities, tmp_path / "raw.idifits", "it is FITS-IDI"),
+        (rd.read_visibilities, tmp_path, "it is a folder"),
         (rd.read_visibilities, counts, "no visibilities, but RHESSI counts"),
         (rd.read_visibilities, tmp_path / "image.fits", "no visibilities, but an image"),
         (rd.read_visibilities, tmp_path / "page.uvfits", "or not FITS"),
@@ -285,6 +289,14 @@ def test_a_file_cut_short_is_never_read_in_part(tmp_path, series, kind):
         (tmp_path / "cut.fits").write_bytes(contents[:size])
         with pytest.raises(ValueError, match=r"Cannot read .*cut\.fits: it"):
             (rd.read_counts if kind == "counts" else rd.read_visibilities)(tmp_path / "cut.fits")
+
+
+def test_a_compressed_file_is_read_only_if_it_is_whole(tmp_path):
+    observed.uvfits().writeto(path := tmp_path / "data.uvfits.gz")
+    assert len(rd.read_visibilities(path)[0].u) == 216
+    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()))[:-60])
+    with pytest.raises(ValueError, match="cut short"):
+        rd.read_visibilities(path)
 
 
 @needs_real

@@ -1,9 +1,12 @@
 """Reading visibilities and modulated counts, from whichever kind of file holds them."""
 
+import gzip
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -113,6 +116,8 @@ def read_counts(
 
 def _is_fits(path: Path) -> bool:
     """By its start too, since radio astronomers give UVFITS files many endings."""
+    if path.is_dir():
+        raise ValueError(f"Cannot read {path}: it is a folder. Export a Measurement Set as UVFITS.")
     if not path.is_file():
         raise ValueError(f"Cannot read {path}: there is no such file.")
     if (kind := format_of(path)) in ("PNG", "TIFF"):
@@ -122,6 +127,8 @@ def _is_fits(path: Path) -> bool:
 
 
 def _kind(hdus: Any) -> str:
+    if any(hdu.name == "UV_DATA" for hdu in hdus):
+        raise ValueError("it is FITS-IDI, so calibrate it and export it as UVFITS")
     if hdus[0].header.get("GROUPS"):
         return _UVFITS
     for column, kind in ("OBSVIS", _RHESSI), ("MODAMP", _COUNTS):
@@ -148,11 +155,12 @@ def _opened(path: Path) -> Iterator[Any]:
     from astropy.io import fits
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        # astropy only warns of these, and then hides or garbles what follows.
+        # astropy only warns of a cut, or in a .gz file ignores it, and then hides what follows.
         warnings.filterwarnings("error", "File may have been truncated|Error validating header")
         try:
-            hdus = fits.open(file, memmap=False, lazy_load_hdus=False)
-        except (OSError, EOFError, Warning) as error:
+            whole = BytesIO(gzip.decompress(file.read())) if path.suffix == ".gz" else file
+            hdus = fits.open(whole, memmap=False, lazy_load_hdus=False)
+        except (OSError, EOFError, Warning, zlib.error) as error:
             raise ValueError("it is cut short, damaged, or not FITS") from error
         try:
             yield hdus

@@ -60,7 +60,7 @@ def in_time(edges: Array, wanted: Any) -> Array:
         raise ValueError(f"the time must be a moment, or START/END, not {wanted!r}")
     start = _moment(parts[0], near=np.nanmedian(edges))
     end = _moment(parts[-1], near=start + DAY / 2 - 1)
-    return _overlaps(edges, start, end, slack=1e-3)
+    return _overlaps(edges, min(start, end), max(start, end), slack=1e-3)
 
 
 def listed(texts: Sequence[str]) -> str:

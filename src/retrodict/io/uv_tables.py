@@ -40,11 +40,13 @@ def table_visibilities(
     **pointing: Any,
 ) -> Visibilities:
     places = _places(table, columns or {})
-    found = {role: table.values[:, i] for role, i in places.items() if role != "group"}
+    finite = np.where(np.isfinite(table.values), table.values, np.nan)
+    found = {role: finite[:, index] for role, index in places.items()}
     if "re" in found:
         values = found["re"] + 1j * found["im"]
     else:
-        values = found["amplitude"] * np.exp(1j * _radians(table, places["phase"], phase_unit))
+        phases = _radians(found["phase"], _unit(table, places["phase"], in_name=True), phase_unit)
+        values = found["amplitude"] * np.exp(1j * phases)
     sigma = found.get("sigma")
     if "weight" in found:
         sigma = np.where(found["weight"] > 0, found["weight"], np.nan) ** -0.5
@@ -61,6 +63,8 @@ def table_visibilities(
     pointing["flux_unit"] = _shared_unit(table, places, "re", "im", "amplitude", "sigma")
     groups = _groups(table, places)
     chosen = _chosen(groups, detectors)
+    notes = ["The table's u is taken to point east; the image's x runs west."] * is_eastward
+    notes += ["No column of the table is named as sigma or weight."] * (sigma is None)
     return Visibilities(
         u[chosen],
         v[chosen],
@@ -68,7 +72,7 @@ def table_visibilities(
         None if sigma is None else sigma[chosen],
         None if groups is None else groups[chosen],
         Pointing(unit, **pointing),
-        notes=("The table's u is taken to point east; the image's x runs west.",) * is_eastward,
+        notes=tuple(notes),
     )
 
 
@@ -141,8 +145,8 @@ def _scale(stated: str) -> tuple[float, str, bool]:
     return 1.0, unit, False
 
 
-def _radians(table: Table, index: int, unit: str | None) -> Array:
-    phases, words = table.values[:, index], words_of(_unit(table, index, in_name=True))
+def _radians(phases: Array, stated: str, unit: str | None) -> Array:
+    words = words_of(stated)
     if unit:
         return phases * angle_in(unit, "rad")
     if {*words} & {"rad", "radian", "radians"}:

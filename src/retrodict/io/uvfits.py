@@ -56,13 +56,15 @@ def uvfits_visibilities(
         pointing, more = _pointing(header, target, centre, equinox, span, own_hertz.mean())
         # From seconds to cycles a milliarcsecond. u points east, and our x west.
         scale = own_hertz * angle_in("mas", "rad")
-        label = f"{target}, {interval_text(*span)}, {own_hertz.mean() / 1e9:.5g} GHz".lstrip(", ")
+        gigahertz = f"{own_hertz.mean() / 1e9:.5g} GHz"
+        label = ", ".join(filter(None, [target, interval_text(*np.round(span)), gigahertz]))
         rows = -u[record] * scale, v[record] * scale, values, sigma, names[baseline[record]]
         found.append(Visibilities(*rows, pointing, label, (*notes, *more)))
     if not found:
         raise NoMatchError(
             f"{listed([repr(name) for name, *_ in sources.values()])}; "
-            f"{edges.min():.6g}-{edges.max():.6g} GHz; {interval_text(times.min(), times.max())}; "
+            f"{edges.min():.6g}-{edges.max():.6g} GHz; "
+            f"{interval_text(*np.round([times.min(), times.max()]))}; "
             f"and the stations {listed(_stations(pairs))}"
         )
     return found

@@ -50,7 +50,7 @@ class Rows:
     @cached_property
     def frequencies(self) -> Array:
         """u + iv."""
-        first, second = self.places.T
+        first, second = np.where(np.isfinite(self.places), self.places, np.nan).T
         if np.iscomplexobj(self.data):
             return first + 1j * second
         return np.exp(-1j * second) / np.where(first > 0, first, np.nan)
