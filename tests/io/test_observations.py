@@ -292,9 +292,10 @@ def test_a_file_cut_short_is_never_read_in_part(tmp_path, series, kind):
 
 
 def test_a_compressed_file_is_read_only_if_it_is_whole(tmp_path):
-    observed.uvfits().writeto(path := tmp_path / "data.uvfits.gz")
+    observed.uvfits().writeto(plain := tmp_path / "data.uvfits")
+    (path := tmp_path / "data.uvfits.gz").write_bytes(gzip.compress(plain.read_bytes()))
     assert len(rd.read_visibilities(path)[0].u) == 216
-    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()))[:-60])
+    path.write_bytes(path.read_bytes()[:-60])
     with pytest.raises(ValueError, match="cut short"):
         rd.read_visibilities(path)
 
