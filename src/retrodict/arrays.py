@@ -119,6 +119,40 @@ def filtered(x: Array, transfer: Array) -> Array:
     return irfft(modes, x.shape[-transfer.ndim :])
 
 
+def padded_filtered(image: Array, transfer: Array, grid: Shape) -> Array:
+    """As `filtered`, for an image in the corner of a larger, empty grid. Empty rows cost nothing."""
+    (rows, columns), threads = image.shape, _threads(transfer)
+    lines, modes = np.zeros((rows, grid[1])), np.zeros(transfer.shape, complex)
+    lines[:, :columns] = image
+    ducc0.fft.r2c(lines, [1], out=modes[:rows], nthreads=threads)
+    ducc0.fft.c2c(modes, [0], out=modes, nthreads=threads)
+    modes *= transfer
+    ducc0.fft.c2c(modes, [0], forward=False, inorm=2, out=modes, nthreads=threads)
+    ducc0.fft.c2r(modes[:rows], [1], grid[1], False, inorm=2, out=lines, nthreads=threads)
+    return lines[:, :columns]
+
+
+class ScatteredTransform:
+    """The sum of x exp(+2 pi i f . (index - n // 2)) at each frequency f, in cycles a pixel."""
+
+    def __init__(self, frequencies: Array, shape: Shape, precision: float) -> None:
+        is_large = len(frequencies) + np.prod(shape) >= _THREADED_SIZE
+        self._plan = ducc0.nufft.plan(
+            nu2u=True,
+            coord=frequencies,
+            grid_shape=shape,
+            epsilon=precision,
+            nthreads=0 if is_large else 1,
+            periodicity=1.0,
+        )
+
+    def apply(self, x: Array) -> Array:
+        return np.asarray(self._plan.u2nu(forward=False, grid=x.astype(complex)))
+
+    def adjoint(self, y: Array) -> Array:
+        return np.asarray(self._plan.nu2u(forward=True, points=np.asarray(y, complex)).real)
+
+
 def mode_mean(values: Array, grid: Shape) -> float:
     """The mean over the whole spectrum of an even function, given on the half-spectrum."""
     unpaired = values[..., 0].sum() + (0 if grid[-1] % 2 else values[..., -1].sum())

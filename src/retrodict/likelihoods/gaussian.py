@@ -140,3 +140,22 @@ class GaussianNoise(Likelihood):
         residuals: Array = self.data - r
         residuals *= self._root_weight
         return residuals
+
+
+class CompressedNoise(GaussianNoise):
+    """White data that stand for more: `beyond` is the chi² of those that no signal can reach."""
+
+    def __init__(self, data: Array, beyond: float, original: Likelihood) -> None:
+        super().__init__(data, 1.0, fit_scale=False)
+        self._beyond, self._count = beyond, original.count
+        self._normalisation = original.log_normalisation()
+
+    @property
+    def count(self) -> int:
+        return self._count
+
+    def misfit(self, r: Array) -> float:
+        return super().misfit(r) + self._beyond / 2
+
+    def log_normalisation(self) -> float:
+        return self._normalisation

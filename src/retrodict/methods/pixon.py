@@ -109,9 +109,10 @@ def pixon(study: Study) -> Outcome:
     start = max(options.width or 0, 1.0)
     pixons = _Pixons(glance, shape, start)
     broad = BroadModel(glance, offset, glance.psf_widths, positive=True)
+    given = None if options.model is None else glance.blur.extend(options.model)
 
     def fitted(rungs: Array, alpha: float, last: Solution | None, *, rough: bool) -> Solution:
-        prior = Entropy(broad.at(alpha), pixons.basis(rungs), offset)
+        prior = Entropy(broad.at(alpha) if given is None else given, pixons.basis(rungs), offset)
         effort = _ROUND_EFFORT if rough else options.max_iterations
         problem = Problem(glance.response, likelihood, prior, glance.solver, effort)
         return solve(problem, alpha, last, _ROUGH * likelihood.count if rough else None)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_numbers
+from ..arrays import Array, Shape, as_numbers
 from .base import Operator
 
 
@@ -40,6 +40,33 @@ class Matrix(Operator):
         if isinstance(inner, Matrix):
             return Matrix(self.entries @ inner.entries)
         return super().after(inner)
+
+
+class Rows(Operator):
+    """A real matrix on a shaped input. Its rows are independent, so it needs no compression."""
+
+    is_stored = True
+
+    def __init__(self, entries: Array, input_shape: Shape) -> None:
+        self.entries, self.input_shape, self.output_shape = entries, input_shape, entries.shape[:1]
+
+    def apply(self, x: Array) -> Array:
+        return self.entries @ x.ravel()
+
+    def adjoint(self, y: Array) -> Array:
+        return (y @ self.entries).reshape(self.input_shape)
+
+    def matrix(self) -> Array:
+        return self.entries
+
+    def after(self, inner: Operator) -> Operator:
+        whole = super().after(inner)
+        if isinstance(whole, Rows) or whole.is_complex:
+            return whole
+        pulled = [inner.adjoint(row.reshape(self.input_shape)).ravel() for row in self.entries]
+        fused = Rows(np.array(pulled), inner.input_shape)
+        fused.frame = whole.frame
+        return fused
 
 
 class Foreign(Operator):

@@ -10,6 +10,7 @@ from typing import overload
 import numpy as np
 
 from ..arrays import Array, Shape
+from .normal import Normal, Through
 
 
 class Operator(ABC):
@@ -53,6 +54,14 @@ class Operator(ABC):
         """The diagonal of A^T diag(weight) A if that matrix has nothing off it, otherwise None."""
         return None
 
+    def normal(self, weight: Array) -> Normal | None:
+        """A^T diag(weight) A, if there is a quicker way to apply it than through the data."""
+        return None
+
+    def carry(self, normal: Normal) -> Normal:
+        """The normal operator of whatever follows this one, as seen from this one's input."""
+        return Through(normal, self.apply, self.adjoint)
+
     def after(self, inner: Operator) -> Operator:
         """This operator applied to the output of `inner`. Overridden where the two fuse."""
         return inner.before(self)
@@ -90,6 +99,10 @@ class Composition(Operator):
 
     def adjoint(self, y: Array) -> Array:
         return self.inner.adjoint(self.outer.adjoint(y))
+
+    def normal(self, weight: Array) -> Normal | None:
+        outer = self.outer.normal(weight)
+        return outer and self.inner.carry(outer)
 
 
 def _on_unit_vectors(function: Callable[[Array], Array], shape: Shape) -> Iterator[Array]:

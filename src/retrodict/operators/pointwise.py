@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array, Shape, as_real
 from .base import Operator
+from .normal import Normal
 
 
 class Diagonal(Operator):
@@ -132,6 +133,12 @@ class Parts(Operator):
         if self.complex_input and self.complex_output and not self.inner.is_complex:
             return np.array([self.inner.spread(part) for part in variance])
         return super().spread(variance)
+
+    def normal(self, weight: Array) -> Normal | None:
+        if self.complex_input or not self.complex_output:
+            return None
+        real, imaginary = np.broadcast_to(weight, self.output_shape)
+        return self.inner.normal(real) if np.array_equal(real, imaginary) else None
 
     @staticmethod
     def split(z: Array) -> Array:

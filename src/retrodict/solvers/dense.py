@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..operators import Operator
-from .system import SpectralSystem
+from ..arrays import Array, dot
+from ..operators import Operator, Rows
+from .system import System, Traces
 
 _NEGLIGIBLE = 1e-14
 # Random mixtures of the columns span a matrix whose rank is safely under their number.
@@ -32,10 +32,13 @@ class Compression:
 
     def __init__(self, forward: Operator) -> None:
         self._matrix = forward.matrix()
-        self._shape = forward.output_shape
+        self._shape, self._is_compressed = forward.output_shape, isinstance(forward, Rows)
         self._latest: tuple[Array, Array, Array] | None = None
 
     def at(self, root_weight: Array) -> tuple[Array, Array]:
+        if self._is_compressed and not root_weight.ndim:
+            rows = self._matrix if root_weight == 1 else root_weight * self._matrix
+            return np.eye(len(rows)), rows
         # Gaussian noise passes the same weights every time.
         if self._latest is None or self._latest[0] is not root_weight:
             weighted = np.broadcast_to(root_weight, self._shape).reshape(-1, 1) * self._matrix
@@ -50,7 +53,7 @@ class Compression:
         return self._latest[1:]
 
 
-class DenseSystem(SpectralSystem):
+class DenseSystem(System):
     def __init__(
         self, forward: Operator, root_weight: Array, variance: Array, compression: Compression
     ) -> None:
@@ -58,9 +61,18 @@ class DenseSystem(SpectralSystem):
         self._directions, rows = compression.at(root_weight)
         self._rows = rows * np.sqrt(variance).ravel()
 
-    @cached_property
-    def eigenvalues(self) -> Array:
-        return np.asarray(np.linalg.svd(self._rows, compute_uv=False) ** 2)
+    def good(self, seed: int) -> Traces:
+        # G = tr B B^T M^-1, which has no cancellation when it is small.
+        if self._gram.trace() < 1:
+            return Traces(float(np.sum(self._gram @ self._inverse_root * self._inverse_root)))
+        return Traces(len(self._rows) - dot(self._inverse_root, self._inverse_root))
+
+    def good_shares(self, seed: int) -> Array:
+        measured = self._inverse_root.T @ self._rows
+        return np.reshape(np.einsum("ij,ij->j", measured, measured), self.variance.shape)
+
+    def log_determinant(self, seed: int) -> Traces:
+        return Traces(2 * float(np.log(abs(self._upper_root.diagonal())).sum()))
 
     def solve(self, b: Array, tolerance: float) -> Array:
         from scipy.linalg import cho_solve
@@ -82,9 +94,18 @@ class DenseSystem(SpectralSystem):
         return variance
 
     @cached_property
+    def _gram(self) -> Array:
+        return self._rows @ self._rows.T
+
+    @cached_property
+    def _inverse_root(self) -> Array:
+        from scipy.linalg.lapack import dtrtri
+
+        return np.asarray(dtrtri(self._upper_root)[0])
+
+    @cached_property
     def _upper_root(self) -> Array:
-        identity = np.eye(len(self._rows))
-        gram = self._rows @ self._rows.T
+        identity, gram = np.eye(len(self._rows)), self._gram
         if gram.diagonal().max() < 1e11:
             return np.linalg.cholesky(identity + gram).T
         # Rounding in the product would swamp the identity; QR never forms it.

@@ -58,10 +58,6 @@ class IterativeSystem(System):
         self.iterations += iterations
         return np.multiply(x, size, dtype=np.float64)
 
-    def good(self, seed: int) -> Traces:
-        followed = ((probe, probe - self.solve_probe(probe)) for probe in self.probes(seed))
-        return Traces.from_probes([(dot(probe, part), dot(part, part)) for probe, part in followed])
-
     def log_determinant(self, seed: int) -> Traces:
         probes = (probe.astype(self._dtype) for probe in self.probes(seed))
         multiply: Linear = self._multiply

@@ -2,10 +2,10 @@
 
 from ..arrays import Array
 from ..operators import Operator
-from .system import SpectralSystem
+from .system import System, Traces
 
 
-class ModeSystem(SpectralSystem):
+class ModeSystem(System):
     """A^T W A is the diagonal matrix `normal`, so Woodbury's identity inverts M mode by mode."""
 
     def __init__(
@@ -15,9 +15,11 @@ class ModeSystem(SpectralSystem):
         self._eigenvalues = normal * variance
         self._posterior = variance / (1 + self._eigenvalues)
 
-    @property
-    def eigenvalues(self) -> Array:
-        return self._eigenvalues
+    def good(self, seed: int) -> Traces:
+        return Traces(float(np.sum(self._eigenvalues / (1 + self._eigenvalues))))
+
+    def log_determinant(self, seed: int) -> Traces:
+        return Traces(float(np.log1p(self._eigenvalues).sum()))
 
     def solve(self, b: Array, tolerance: float) -> Array:
         x = self._invert(b)

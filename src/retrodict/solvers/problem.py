@@ -23,11 +23,13 @@ from ..operators import (
     covariance_root,
 )
 from ..operators.fourier import is_circulant
+from ..operators.normal import Normal
 from ..priors import Prior
 from .dense import Compression, DenseSystem
 from .holes import HoleFiller
 from .iterative import IterativeSystem
 from .modes import ModeSystem
+from .normal import NormalSystem
 from .system import System
 
 Solver = Literal["auto", "modes", "dense", "iterative"]
@@ -107,6 +109,7 @@ class Problem:
         self.forward, self.basis, self.offset, self.base = forward, basis, offset, base.real
         self.likelihood = likelihood if is_positive and offset.min() >= 0 else likelihood.confined()
         self.prior = prior.with_model(model)
+        self._normal: tuple[Array, Normal | None] | None = None
         self.solver = self._structure() if solver == "auto" else solver
         if solver == "modes" and self._structure() != "modes":
             raise ValueError("This problem does not separate into modes: use another solver.")
@@ -140,6 +143,11 @@ class Problem:
             assert normal is not None
             return ModeSystem(self.forward, root_weight, variance, normal)
         limit = min(limit, _LONGEST_RUN)
+        # Gaussian noise passes the same weights every time.
+        if self._normal is None or self._normal[0] is not root_weight:
+            self._normal = root_weight, self.forward.normal(root_weight**2)
+        if quick := self._normal[1]:
+            return NormalSystem(self.forward, root_weight, variance, quick, limit)
         return IterativeSystem(self.forward, root_weight, variance, self._holes, limit)
 
     @cached_property

@@ -56,9 +56,15 @@ class System(ABC):
         """As `solve`, where nothing but the residual matters."""
         return self.solve(b, tolerance)
 
-    @abstractmethod
     def good(self, seed: int) -> Traces:
         """G, the sum of lambda / (1 + lambda)."""
+        followed = ((probe, probe - self.solve_probe(probe)) for probe in self.probes(seed))
+        return Traces.from_probes([(dot(probe, part), dot(part, part)) for probe, part in followed])
+
+    def good_shares(self, seed: int) -> Array:
+        """Each hidden element's share of G. From probes, only sums over many are accurate."""
+        terms = [self.to_hidden(z) * self.to_hidden(self.solve_probe(z)) for z in self.probes(seed)]
+        return np.asarray(self.variance * np.mean(terms, axis=0))
 
     @abstractmethod
     def log_determinant(self, seed: int) -> Traces:
@@ -83,17 +89,3 @@ class System(ABC):
 
     def multiply(self, x: Array) -> Array:
         return x + self.to_data(self.variance * self.to_hidden(x))
-
-
-class SpectralSystem(System):
-    """A system that knows its eigenvalues."""
-
-    @property
-    @abstractmethod
-    def eigenvalues(self) -> Array: ...
-
-    def good(self, seed: int) -> Traces:
-        return Traces(float(np.sum(self.eigenvalues / (1 + self.eigenvalues))))
-
-    def log_determinant(self, seed: int) -> Traces:
-        return Traces(float(np.log1p(self.eigenvalues).sum()))

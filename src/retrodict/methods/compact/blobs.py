@@ -1,0 +1,129 @@
+"""Maximum entropy on lattices of blobs, whose models and quanta are learned from fit to fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array
+from ...inference import Fit
+from ...operators import Lattices
+from ...priors import Entropy
+from ...solvers import Solution, solve
+from .view import View, smoothed
+
+# While a prior is being learned, a fit may be this many nats from its optimum; and more for each
+# good measurement that there could be.
+_ROUGH, _ROUGH_A_DATUM = 0.3, 1e-4
+# With fewer quanta a good measurement, Laplace's method fails for the evidence and the errors.
+_FEWEST = 0.7
+# The two smoothings that make a model, in widths of a blob, and their shares.
+_RADII, _SHARES, _FLOOR = (1.3, 3.9), (0.8, 0.2), 1e-3
+# Light counts as faint under this significance, and there a blob pays this many of its errors.
+_CLEAR, _CHARGE = 5.0, 2.0
+
+
+@dataclass(frozen=True)
+class Field:
+    """In pixels and in the image's units. The two images are on the whole grid."""
+
+    width: float
+    #: 1 / alpha.
+    quantum: float
+    model: Array
+    #: The blobs' brightness, from which a fit starts.
+    start: Array
+
+    def modelled_on(self, image: Array, view: View) -> Field:
+        """With that image, smoothed, as its model.
+
+        A positive fit can follow the noise only upwards, and so adds flux wherever it may. The
+        model is therefore lowered where the image is faint, by about the evidence that one quantum
+        there would cost.
+        """
+        model, significance = np.full(image.shape, _FLOOR * image.mean()), np.zeros(image.shape)
+        for radius, share in zip(np.hypot(self.width, 1) * np.array(_RADII), _SHARES, strict=True):
+            smooth = smoothed(image, radius).clip(0)
+            model += share * smooth
+            flux = 2 * np.pi * radius**2 * smooth
+            np.maximum(significance, flux / view.flux_error(radius), out=significance)
+        size = self.quantum / view.flux_error(self.width)
+        charge = min(size * min(size / 2, _CHARGE), 100) / (1 + (significance / _CLEAR) ** 2)
+        return replace(self, model=model * np.exp(-charge))
+
+
+@dataclass(frozen=True)
+class Trial:
+    view: View
+    fields: tuple[Field, ...]
+    basis: Lattices
+    fit: Fit
+
+    @cached_property
+    def images(self) -> list[Array]:
+        return self.basis.images(self.fit.solution.hidden)
+
+    @property
+    def signal(self) -> Array:
+        return np.asarray(np.sum(self.images, axis=0))
+
+    @property
+    def log_evidence(self) -> float:
+        return self.fit.log_evidence.value
+
+    @cached_property
+    def reached(self) -> tuple[Field, ...]:
+        """The same fields, set to start from this fit."""
+        images = self.basis.scattered(self.fit.solution.hidden)
+        return tuple(
+            replace(field, start=smoothed(image, 0.7 * at.stride) if at.stride > 1 else image)
+            for field, at, image in zip(self.fields, self.basis.fields, images, strict=True)
+        )
+
+    @cached_property
+    def balanced(self) -> tuple[Field, ...]:
+        """With quanta moved towards the classic rule, -2 alpha S = G, field by field."""
+        solution, split, fields = self.fit.solution, self.basis.split, []
+        parts = map(split, (solution.problem.prior.model, solution.slope, solution.hidden))
+        terms = zip(self.reached, self.images, self._good, *parts, strict=True)
+        for field, image, good, model, slope, hidden in terms:
+            structure = -2 * solution.alpha * Entropy(model).entropy(slope, hidden)
+            quantum = field.quantum * np.clip((1 + structure) / (1 + good), 0.2, 5)
+            fields.append(replace(field, quantum=min(quantum, image.sum() / (_FEWEST * good + 1))))
+        return tuple(fields)
+
+    def adapted(self, view: View) -> Trial:
+        """The next fit, to these or other data, with quanta and models learned from this one."""
+        pairs = zip(self.balanced, self.images, strict=True)
+        return fitted(
+            view, [field.modelled_on(image, view) for field, image in pairs], self.fit.seed
+        )
+
+    @property
+    def _good(self) -> list[float]:
+        if len(self.fields) == 1:
+            return [self.fit.good.value]
+        shares = self.basis.split(self.fit.system.good_shares(self.fit.seed))
+        return [max(share.sum(), 0) for share in shares]
+
+
+def fitted(view: View, fields: Sequence[Field], seed: int) -> Trial:
+    """A rough fit, at the first field's alpha."""
+    alpha = 1 / fields[0].quantum
+    basis = Lattices(view.shape, [f.width for f in fields], [f.quantum * alpha for f in fields])
+
+    def on_lattices(images: list[Array]) -> Array:
+        terms = zip(basis.fields, basis.gains, images, strict=True)
+        return np.concatenate([at.sampled(image).ravel() / gain for at, gain, image in terms])
+
+    model = on_lattices([field.model for field in fields])
+    hidden = np.maximum(on_lattices([field.start for field in fields]), 1e-4 * model)
+    problem, none = view.problem(Entropy(model, basis)), np.zeros(view.likelihood.data.shape)
+    start = Solution(
+        problem, alpha, problem.prior.slope(hidden), none, hidden, none, 0, 0, 0, False, 0, 0
+    )
+    tolerance = _ROUGH + _ROUGH_A_DATUM * min(none.size, model.size)
+    return Trial(view, tuple(fields), basis, Fit(solve(problem, alpha, start, tolerance), seed))

@@ -1,0 +1,120 @@
+"""From a pilot fit to an outcome, by each method."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...inference import Fit, Outcome, infer
+from ...inference.outcome import Choices
+from ...priors import GaussianPrior
+from ...solvers import at_model, solve
+from .. import METHODS
+from ..options import Options
+from . import gaussians
+from .blobs import Field, Trial, fitted
+from .view import View
+from .width import NARROWEST, with_best_width
+
+# In nats, and in nats a good measurement.
+_FINE, _FINE_A_GOOD = 1e-3, 1e-4
+# The errors allow for one source of this significance, anywhere.
+_HIDDEN = 3.0
+# Multiscale MEM's widths, against the best single one.
+_SCALES, _ROUNDS = (0.9, 2.2, 5.0), 5
+# The first quantum under a model of Gaussians, and the least for its errors, in errors of a point.
+_STIFF, _DOUBTED = 0.1, 0.4
+# A model made from the image has used the data once already. This is what its evidence is charged,
+# in nats a good measurement; the odds are then softened, and the freer member always keeps a share.
+_LEARNED, _TEMPER, _MOST_WEIGHT = 0.7, 5.0, 0.85
+
+
+def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> Outcome:
+    """`pilot` is a fit of one field to this view; there is none if the view shows no source."""
+    if pilot is None:
+        return _nothing(view, method, options)
+    if method in ("wiener", "fastmem", "wavelet"):
+        return METHODS[method](view.response, view.likelihood, options)
+    if method in ("edge", "pixon"):
+        positive = replace(options, positive=True, model=pilot.fields[0].model)
+        return METHODS[method](view.response, view.likelihood, positive)
+    if method == "multiscale":
+        return _multiscale(pilot, options)
+    if method == "mem" or options.mem_settings:
+        return _finished(with_best_width(pilot, options), "mem", options)
+    if not view.is_dense:
+        return _multiscale(pilot, options)
+    return _blend(with_best_width(pilot, options), options)
+
+
+def _nothing(view: View, method: str, options: Options) -> Outcome:
+    problem = view.problem(GaussianPrior(view.flux_error(0) ** 2))
+    fit = Fit(at_model(problem, 1.0), options.seed)
+    return Outcome(fit, method, "detection limit", detected=False, choices={"prior": "Gaussian"})
+
+
+def _finished(trial: Trial, method: str, options: Options) -> Outcome:
+    options.progress("Solving")
+    rough, view = trial.fit.solution, trial.view
+    if options.alpha == "auto":
+        tolerance = _FINE if view.is_dense else _FINE_A_GOOD * rough.hidden.size**0.5 * 10
+        outcome = Outcome(
+            Fit(solve(rough.problem, rough.alpha, rough, tolerance), options.seed),
+            method,
+            "evidence",
+        )
+    else:
+        outcome = infer(rough.problem, options.alpha, options.seed, guess=rough.alpha)
+    widths = tuple(float(field.width) for field in trial.fields)
+    choices: Choices = {"prior": "entropy", "width": widths if widths[1:] else widths[0]}
+    floor = np.zeros(rough.hidden.shape)
+    finest = trial.basis.split(floor)[0]
+    finest += (_HIDDEN * view.flux_error(widths[0])) ** 2 / finest.size
+    return replace(outcome, method=method, choices=choices, least_variance=floor)
+
+
+def _multiscale(pilot: Trial, options: Options) -> Outcome:
+    view, (field,) = pilot.view, pilot.balanced
+    widths = [w for scale in _SCALES if (w := scale * field.width) <= min(view.shape) / 6]
+    widths = widths or [field.width]
+    share = replace(field, start=field.start / len(widths))
+    image = pilot.signal / len(widths)
+    trial = fitted(
+        view, [replace(share, width=w).modelled_on(image, view) for w in widths], options.seed
+    )
+    for _ in range(_ROUNDS):
+        options.progress("Learning the scales")
+        trial = trial.adapted(view)
+    return _finished(trial, "multiscale", options)
+
+
+def _blend(free: Trial, options: Options) -> Outcome:
+    """Entropy about the image's own smoothing, and about a sum of Gaussians if that can compete."""
+    view, good, plain = free.view, free.fit.good.value, _finished(free, "mem", options)
+    if good > 2.5 * gaussians.SETTINGS * gaussians.MOST:
+        return plain
+    options.progress("Trying Gaussians")
+    mixture = gaussians.mixture(view, free.signal, free.fields[0].width, options.seed)
+    lead = mixture.log_evidence + view.likelihood.log_normalisation() - free.log_evidence
+    weight = round(_MOST_WEIGHT * (1 + np.tanh((lead + _LEARNED * good) / _TEMPER / 2)) / 2, 2)
+    if weight < 0.05:
+        return plain
+
+    model, error = mixture.image + 1e-5 * mixture.image.mean(), view.flux_error(NARROWEST)
+    # Blobs of the narrowest width have the variance of a pixel, over which they spread each sample.
+    trial = fitted(view, [Field(NARROWEST, _STIFF * error, model, model)], options.seed)
+    for _ in range(2):
+        trial = fitted(view, trial.balanced, options.seed)
+    shaped = _finished(trial, "mem", options)
+    floor = shaped.least_variance + _DOUBTED * error * shaped.fit.solution.hidden
+    named = [
+        (weight, "mem about Gaussians", replace(shaped, least_variance=floor)),
+        (round(1 - weight, 2), "mem", plain),
+    ]
+    weights, names, members = zip(*sorted(named, key=lambda one: -one[0]), strict=True)
+    choices: Choices = {
+        "members": names,
+        "weights": tuple(map(float, weights)),
+        **plain.choices,
+        "Gaussians": round(mixture.number, 1),
+    }
+    return replace(members[0], choices=choices, members=tuple(zip(weights, members, strict=True)))

@@ -1,0 +1,86 @@
+"""A first look, by matched filters, at sources on an empty sky."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array, cosine_frequencies, cosine_transform, dot
+from ...inference.detection import MARGIN, source_log_odds
+from ...likelihoods import GaussianNoise
+from ...operators import Operator, Rows
+from ...priors import Prior
+from ...solvers import Problem, Solver
+from ..glance import gaussian_transfer
+
+
+@dataclass(frozen=True)
+class Match:
+    """A Gaussian source of one width, at every place."""
+
+    width: float
+    flux: Array
+    error: float
+
+    @property
+    def significance(self) -> Array:
+        return self.flux / self.error
+
+
+class View:
+    """A response from an image to real data, whose errors are Gaussian and taken as right."""
+
+    def __init__(self, response: Operator, likelihood: GaussianNoise) -> None:
+        self.response, self.likelihood, self.shape = response, likelihood, response.input_shape
+        self.is_dense = isinstance(response, Rows)
+        self._weight = likelihood.expected_weight(None)
+        self._errors: dict[float, float] = {}
+
+    def problem(self, prior: Prior) -> Problem:
+        solver: Solver = "dense" if self.is_dense else "iterative"
+        return Problem(self.response, self.likelihood, prior, solver)
+
+    def flux_error(self, width: float) -> float:
+        """That of a lone Gaussian source, whose deviation is `width` pixels."""
+        if width not in self._errors:
+            self._errors[width] = max(self._information(width), 1e-300) ** -0.5
+        return self._errors[width]
+
+    def _information(self, width: float) -> float:
+        point = np.zeros(self.shape)
+        point[self.shape[0] // 2, self.shape[1] // 2] = 1
+        source = smoothed(point, width)
+        if normal := self.response.normal(self._weight):
+            return dot(source, normal.apply(source))
+        seen = self.response.apply(source)
+        return dot(seen, self._weight * seen)
+
+    def match(self, width: float) -> Match:
+        error = self.flux_error(width)
+        return Match(width, smoothed(self.pulled, width) * error**2, error)
+
+    @cached_property
+    def pulled(self) -> Array:
+        return self.response.adjoint(self._weight * self.likelihood.data)
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        count = max(int(np.log2(min(self.shape) / 2)), 1)
+        return [self.match(width) for width in 0.5 * 2.0 ** np.arange(count)]
+
+    @cached_property
+    def best_match(self) -> Match:
+        return max(self.matches, key=lambda match: match.significance.max())
+
+    @cached_property
+    def shows_a_source(self) -> bool:
+        """Whether one of any width, anywhere, has more evidence than none."""
+        odds = [source_log_odds(match.significance.clip(0)) for match in self.matches]
+        return bool(np.logaddexp.reduce(odds) - np.log(len(odds)) > MARGIN)
+
+
+def smoothed(image: Array, width: float) -> Array:
+    """Under a Gaussian that is reflected at the edges, and so keeps the flux."""
+    modes = cosine_transform(np.array(image, float), 2)
+    modes *= gaussian_transfer(cosine_frequencies(image.shape), np.full(2, width))
+    return cosine_transform(modes, 2, forward=False)

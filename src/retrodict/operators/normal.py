@@ -1,0 +1,44 @@
+"""A^T W A, for operators that can apply it without passing through their data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, fast_length, padded_filtered, rfft
+
+
+class Normal(ABC):
+    #: Which elements of the flattened input `block` can give.
+    is_tabulated: Array = np.zeros((), bool)
+
+    @abstractmethod
+    def apply(self, x: Array) -> Array: ...
+
+    def block(self, elements: Array) -> Array:
+        """The matrix between these elements of the flattened input, which are in rising order."""
+        return np.zeros((0, 0))
+
+
+class Through(Normal):
+    """L^T N L."""
+
+    def __init__(self, normal: Normal, *basis: Callable[[Array], Array]) -> None:
+        self._normal, (self._forth, self._back) = normal, basis
+
+    def apply(self, x: Array) -> Array:
+        return self._back(self._normal.apply(self._forth(x)))
+
+
+class Toeplitz(Normal):
+    """Convolution with an even `beam`, given at every lag that the grid has: 2n - 1 on each axis."""
+
+    def __init__(self, beam: Array) -> None:
+        self.beam = beam
+        self._grid = tuple(map(fast_length, beam.shape))
+        padded = np.pad(beam, [(0, m - n) for m, n in zip(self._grid, beam.shape, strict=True)])
+        centred = np.roll(padded, [-(n // 2) for n in beam.shape], (0, 1))
+        self._transfer = rfft(centred, 2).real.copy()
+
+    def apply(self, x: Array) -> Array:
+        return padded_filtered(x, self._transfer, self._grid)

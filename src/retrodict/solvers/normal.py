@@ -1,0 +1,86 @@
+"""The matrix-free solver for operators that apply A^T W A without passing through their data.
+
+M^-1 b = b - B z, where (I + K) z = B^T b and K = B^T B. The elements of greatest variance, which
+hold K's large eigenvalues, are eliminated exactly. Conjugate gradients solve for the rest, whose
+Schur complement is near the identity if the source is compact.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, dot
+from ..operators import Operator
+from ..operators.normal import Normal
+from .krylov import conjugate_gradients, log_quadrature
+from .system import System, Traces, probes
+
+# The elimination should cost about as much as a dozen of the iterations that it saves.
+_FEWEST, _MOST, _PER_ROOT = 600, 3000, 6
+
+
+class NormalSystem(System):
+    is_exact = False
+
+    def __init__(
+        self, forward: Operator, root_weight: Array, variance: Array, normal: Normal, limit: int
+    ) -> None:
+        super().__init__(forward, root_weight, variance)
+        self._normal, self._limit, self._root = normal, limit, np.sqrt(variance)
+        size = int(np.clip(_PER_ROOT * variance.size**0.5, _FEWEST, _MOST))
+        known = np.flatnonzero(normal.is_tabulated)
+        self._bright = np.sort(known[np.argsort(-variance.ravel()[known])[:size]])
+
+    def solve(self, b: Array, tolerance: float) -> Array:
+        pulled = self._root * self.to_hidden(b)
+        left = self._faint(pulled - self._gain(self._eliminated(pulled)))
+        # The residual of M is B times that of this system.
+        raised = self._faint(self._gain(left))
+        magnified = 1 + dot(raised, raised) / (dot(left, raised) or 1)
+        z, iterations = conjugate_gradients(
+            self.multiply_faint, np.copy, left, tolerance / magnified, self._limit, smooth=True
+        )
+        self.iterations += iterations + 1
+        z += self._eliminated(pulled - self._gain(z))
+        return b - self.to_data(self._root * z)
+
+    def multiply_faint(self, z: Array) -> Array:
+        """By the Schur complement: this is one iteration's work."""
+        image = self._gain(z)
+        if len(self._bright):
+            image -= self._gain(self._eliminated(image))
+        image += z
+        return self._faint(image)
+
+    def log_determinant(self, seed: int) -> Traces:
+        is_faint = self._faint(np.ones(self.variance.shape, bool))
+        terms = [log_quadrature(self.multiply_faint, z) for z in probes(is_faint, seed)]
+        return Traces.from_probes(terms, 2 * float(np.log(self._lower_root.diagonal()).sum()))
+
+    def _gain(self, z: Array) -> Array:
+        return self._root * self._normal.apply(self._root * z)
+
+    def _faint(self, z: Array) -> Array:
+        z.flat[self._bright] = 0
+        return z
+
+    def _eliminated(self, pulled: Array) -> Array:
+        """The solution, were there none but the bright elements."""
+        from scipy.linalg.blas import dtrsv
+
+        z = np.zeros(pulled.shape)
+        if len(self._bright):
+            half = dtrsv(self._lower_root, pulled.flat[self._bright], lower=True)
+            z.flat[self._bright] = dtrsv(self._lower_root, half, lower=True, trans=True)
+        return z
+
+    @cached_property
+    def _lower_root(self) -> Array:
+        from scipy.linalg import cholesky
+
+        block, root = self._normal.block(self._bright), self._root.flat[self._bright]
+        block *= root
+        block *= root[:, None]
+        # The beam's own error must not make the matrix indefinite.
+        np.fill_diagonal(block, 1 + block.diagonal() * (1 + 1e-10))
+        return np.asarray(cholesky(block.T, lower=True, overwrite_a=True, check_finite=False))

@@ -1,0 +1,1 @@
+"""Images from visibilities and from modulated counts."""

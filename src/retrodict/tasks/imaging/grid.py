@@ -1,0 +1,112 @@
+"""Choosing the pixel and the field, and finding the rows that they cannot hold."""
+
+from collections.abc import Callable, Sequence
+from math import ceil, floor, log10
+
+import numpy as np
+
+from ...arrays import Array
+from ...methods.compact.blobs import Trial
+from ...methods.compact.view import smoothed
+from .rows import Grid, Sampled
+
+# Pixels across the pilot's field, and the fewest and the most across an automatic one.
+_PILOT, _FEWEST, _MOST = 49, 65, 1025
+# Pixels in the finest fringe that shows the source: at least, and at most.
+_COARSEST, _FINEST = 4.0, 10.0
+# Baselines beyond a gap of this factor see emission that no other constrains.
+_GAP = 30.0
+# The field must hold light that is this significant, and this share of the peak's brightness.
+_CLEAR, _DIMMEST = 5.0, 1e-3
+_ROUND_NUMBERS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8])
+
+
+def check_grid(
+    shape: int | Sequence[int] | None, pixel: float | None, centre: Sequence[float]
+) -> tuple[tuple[int, ...] | None, tuple[float, float]]:
+    if pixel is not None and not 0 < pixel < np.inf:
+        raise ValueError(f"The pixel must be a positive angle, not {pixel}.")
+    if np.shape(centre) != (2,) or not np.isfinite(centre).all():
+        raise ValueError(f"The centre must be two numbers, x and y, not {centre}.")
+    middle = float(centre[0]), float(centre[1])
+    if shape is None:
+        return None, middle
+    sides = np.ravel(shape)
+    if len(sides) not in (1, 2) or sides.dtype.kind not in "iu" or sides.min() < 4:
+        raise ValueError(f"The shape must be rows and columns, of 4 or more each, not {shape}.")
+    return tuple(np.broadcast_to(sides, 2).tolist()), middle
+
+
+def beyond_a_gap(length: Array) -> Array:
+    """Short baselines, such as those within one site, that are cut off from the great majority."""
+    lengths = np.sort(length[length > 0])
+    gaps = np.flatnonzero(
+        lengths[1 : len(lengths) // 2] > _GAP * lengths[: max(len(lengths) // 2 - 1, 0)]
+    )
+    return (length > 0) & (length <= (lengths[gaps[-1]] if len(gaps) else 0))
+
+
+def choose_grid(
+    rows: Sampled,
+    shape: tuple[int, ...] | None,
+    pixel: float | None,
+    centre: tuple[float, float],
+    pilot_on: Callable[[Grid], Trial | None],
+) -> Grid:
+    if shape and pixel:
+        return Grid(shape, pixel, centre)
+    length = rows.length
+    if not length.any():
+        raise ValueError("Every row is at zero frequency, so there is nothing to make an image of.")
+    holding = 0.5 / float(np.maximum(abs(rows.u), abs(rows.v)).max())
+    field = min(1 / length[length > 0].min(), _MOST * holding)
+    field = min(
+        field, _needed_field(rows, Grid((_PILOT, _PILOT), field / _PILOT, centre), pilot_on)
+    )
+    fringe = 1 / _last_signal(rows)
+    if pixel is None and shape:
+        # A source that spills over the edge spoils everything, while coarse pixels only blur it.
+        least = field / min(shape)
+        pixel = _rounded(min(holding, fringe / _COARSEST, max(least, fringe / _FINEST)))
+        pixel = pixel if pixel >= 0.7 * least else _rounded(1.1 * least)
+    elif pixel is None:
+        pixel = _rounded(
+            min(holding, np.clip(field / _FEWEST, fringe / _FINEST, fringe / _COARSEST))
+        )
+    side = int(np.clip(ceil(field / pixel), _FEWEST, _MOST)) | 1
+    return Grid(shape or (side, side), pixel, centre)
+
+
+def _needed_field(rows: Sampled, wide: Grid, pilot_on: Callable[[Grid], Trial | None]) -> float:
+    """From a coarse image of all that the shortest baseline can see."""
+    weight = rows.deviation(None) ** -2
+    # With too little of the data, it could miss a faint, compact source.
+    if weight[rows.is_held(wide.pixel)].sum() < 0.2 * weight.sum() or not (pilot := pilot_on(wide)):
+        return np.inf
+    image = smoothed(pilot.signal, 1.0)
+    is_lit = (4 * np.pi * image > _CLEAR * pilot.view.flux_error(1.0)) & (
+        image > _DIMMEST * image.max()
+    )
+    if not is_lit.any():
+        return np.inf
+    return float(2 * wide.pixel * (abs(np.argwhere(is_lit) - _PILOT // 2).max() + 2))
+
+
+def _last_signal(rows: Sampled) -> float:
+    """The highest frequency at which the data hold more than noise, by half octaves."""
+    length, observed = rows.length, rows.observed
+    if rows.is_counts:
+        observed = observed - np.average(observed, weights=rows.deviation(None) ** -2)
+    power = np.atleast_2d((observed / rows.deviation(None)) ** 2).mean(axis=0).clip(max=100)
+    octave = np.floor(2 * np.log2(length.max() / length.clip(1e-6 * length.max()))).astype(int)
+    number, total = np.bincount(octave), np.bincount(octave, power)
+    is_seen = total > 1.2 * number + 4 * np.sqrt(number + 1)
+    return float(length[octave == is_seen.argmax()].max())
+
+
+def _rounded(value: float) -> float:
+    """Down to a round number."""
+    decade = 10.0 ** floor(log10(value))
+    return float(
+        f"{decade * _ROUND_NUMBERS[_ROUND_NUMBERS * decade <= value * (1 + 1e-12)][-1]:.3g}"
+    )

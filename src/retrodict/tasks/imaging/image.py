@@ -1,0 +1,145 @@
+"""From rows to an image: the grid, the rows that it can use, their errors, and the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Array
+from ...inference import DerivativeFit, Fit, Outcome
+from ...likelihoods import PoissonNoise
+from ...methods import Options, check_options
+from ...methods.compact import Span, image_by
+from ...methods.compact.blobs import Trial
+from ...solvers import Traces, solve
+from .calibration import Calibration, Policy, calibrate
+from .counts import Bins
+from .grid import beyond_a_gap, check_grid, choose_grid
+from .rows import Grid, Sampled
+from .visibilities import Fringes
+
+#: Why a row was left out, by its code.
+REASONS = np.array(
+    [
+        "",
+        "flagged",
+        "repeats a row",
+        "too coarse for the field",
+        "too fine for the pixel",
+        "outlier",
+    ]
+)
+_FLAGGED, _REPEAT, _COARSE, _FINE, _OUTLIER = range(1, 6)
+# A fringe this many fields long tells a source in the field from none round it.
+_WIDEST_FRINGE = 30.0
+_MOST_SCORINGS, _SETTLED = 20, 0.005
+
+
+@dataclass(frozen=True)
+class Request:
+    shape: int | Sequence[int] | None
+    pixel: float | None
+    centre: Sequence[float]
+    method: str
+    #: Its width is an angle.
+    options: Options
+    policy: Policy
+    flux: float | tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Imaged:
+    outcome: Outcome
+    grid: Grid
+    #: For every row, an index into REASONS.
+    reasons: Array
+    #: For each group.
+    scales: Array
+    back_projection: Array
+
+
+def image(rows: Sampled, groups: int, request: Request) -> Imaged:
+    options, policy = request.options, request.policy
+    check_options(request.method, options)
+    shape, centre = check_grid(request.shape, request.pixel, request.centre)
+    if not rows.is_usable.any():
+        raise ValueError("There are no usable rows: all are flagged, zero or not finite.")
+    reasons, usable = np.where(rows.is_usable, 0, _FLAGGED), np.flatnonzero(rows.is_usable)
+    is_apart = np.zeros(len(reasons), bool)
+    if isinstance(rows, Fringes):
+        reasons[usable[rows.select(usable).repeats()]] = _REPEAT
+        is_apart[usable] = beyond_a_gap(rows.length[usable])
+    linked = rows.select((reasons == 0) & ~is_apart)
+
+    def pilot_on(grid: Grid) -> Trial | None:
+        options.progress("Finding the field")
+        held, plain = linked.select(linked.is_held(grid.pixel)), Options(seed=options.seed)
+        span = Span(held.response(grid), held.cells(grid))
+        return calibrate(held, span, groups, policy, plain, rounds=2).pilot
+
+    grid = choose_grid(linked, shape, request.pixel, centre, pilot_on)
+    reasons[is_apart & (_WIDEST_FRINGE * max(grid.shape) * grid.pixel * rows.length < 1)] = _COARSE
+    reasons[(reasons == 0) & ~rows.is_held(grid.pixel)] = _FINE
+    used = np.flatnonzero(reasons == 0)
+    if not rows.length[used].any():
+        coarsest = 0.5 / linked.length[linked.length > 0].min(initial=np.inf)
+        raise ValueError(
+            f"A pixel of {grid.pixel:g} holds none of the fringes; even the widest needs one under "
+            f"{coarsest:.3g}. Check that the pixel and the frequencies are in the same unit of angle."
+        )
+
+    kept = rows.select(used)
+    if request.flux is not None and isinstance(kept, Fringes):
+        kept = kept.with_flux(request.flux)
+    options = replace(options, width=options.width and options.width / grid.pixel)
+    span = Span(kept.response(grid), kept.cells(grid))
+    found = calibrate(kept, span, groups, policy, options)
+    outcome = image_by(request.method, found.view, found.pilot, options)
+    if isinstance(kept, Bins):
+        outcome = _by_cash(outcome, kept, span, found)
+    weights = found.weights
+    reasons[used[weights.is_outlier[: len(used)]]] = _OUTLIER
+    weight = weights.deviation**-2 * (~weights.is_outlier & (kept.group >= 0))
+    dirty = kept.back_projection(span.response, weight)
+    return Imaged(outcome, grid, reasons, weights.scales[:-1], dirty)
+
+
+def _by_cash(outcome: Outcome, bins: Bins, span: Span, found: Calibration) -> Outcome:
+    """Each member at the optimum of the counts' own likelihood, by Fisher's scoring.
+
+    The view's weights come from the pilot. With them held, the data are moved until their pull on
+    the fit is that of the counts.
+    """
+    if outcome.members:
+        members = tuple((w, _by_cash(one, bins, span, found)) for w, one in outcome.members)
+        return replace(outcome, fit=members[0][1].fit, members=members)
+    fit, weights = outcome.fit, found.weights
+    scale, solution, drift = weights.scales[bins.group], fit.solution, 0.0
+    can_move = (
+        outcome.detected and fit.problem.prior.is_positive and not isinstance(fit, DerivativeFit)
+    )
+    for _ in range(_MOST_SCORINGS):
+        problem = solution.problem
+        prediction = span.response.apply(problem.signal(solution.hidden)[problem.frame])
+        if not can_move:
+            break
+        ratio = (weights.deviation / (scale * bins.deviation(prediction))) ** 2
+        data = found.compressed(prediction + ratio * (bins.observed - prediction))
+        shift = (data - problem.likelihood.data) * problem.likelihood.root_weight(data)
+        last, drift = drift, float(shift @ shift) / 2
+        if drift < _SETTLED:
+            break
+        # Steps that do not shrink are swinging to and fro.
+        moved = problem.likelihood.nudged(shift * (0.5 if 0 < last < 4 * drift else 1))
+        solution = solve(problem.with_likelihood(moved), solution.alpha, solution, _SETTLED)
+    if can_move:
+        is_settled = solution.converged and drift < 1
+        fit = Fit(replace(solution, gap=solution.gap + drift, converged=is_settled), fit.seed)
+
+    used, linear = ~weights.is_outlier, solution.problem.likelihood
+    exact = PoissonNoise(bins.counts[used]).log_normalisation() - np.log(scale[used]).sum()
+    exact -= np.sum((bins.squares(prediction) / scale**2)[used]) / 2
+    evidence = fit.log_evidence
+    offset = exact - linear.log_normalisation() + solution.chi2 / 2
+    fit.log_evidence = Traces(evidence.value + offset, evidence.error)
+    return replace(outcome, fit=fit)
