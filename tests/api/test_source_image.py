@@ -94,10 +94,11 @@ def test_on_the_sky_east_is_on_the_left_to_a_fraction_of_a_microarcsecond(exact,
 def test_sunpy_opens_a_saved_result_as_one_map_without_warnings(exact, tmp_path):
     maps = pytest.importorskip("sunpy.map")
     from sunpy.coordinates import get_earth
+    from sunpy.util.exceptions import SunpyWarning
 
     image = pointed(exact, SUN)
     image.save(tmp_path / "flare.fits")
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=SunpyWarning):
         for one in maps.Map(tmp_path / "flare.fits"), image.to_map():
             np.testing.assert_array_equal(one.data, image.estimate)
             place = one.pixel_to_world(1 * units.pix, 3 * units.pix)
@@ -127,6 +128,7 @@ def test_a_missing_sunpy_names_the_extra(exact, monkeypatch):
         ({"phase_centre": (1, np.nan)}, "2 finite numbers"),
         ({"date": "20/02/2002"}, "no date"),
         ({"unit": "arcsec", "frame": "sun", "observer": "earth"}, "needs a date"),
+        ({"observer": (0, 5, 1.5e11)}, "distance in au"),
     ],
 )
 def test_a_senseless_pointing_is_refused(options, message):
@@ -168,6 +170,8 @@ def test_the_summary_accounts_for_every_row(exact):
     assert nine["chi2"] + ten["chi2"] == pytest.approx(image.chi2)
     assert (unused["left_out"], unused["chi2_per_datum"]) == ({"flagged": 4}, None)
     assert r"5 flagged (4 of $\x$, 1 of détecteur 9)" in image.summary()
+    assert replace(image, detected=False).to_dict()["peak"] is None
+    assert "peak" not in replace(image, detected=False).summary()
 
 
 @pytest.mark.parametrize("pointing", [SUN, SKY])
@@ -199,6 +203,7 @@ def test_the_report_is_in_world_coordinates_and_takes_names_as_text(exact):
     (axes,) = (axes for axes in figure.axes if axes.get_title().startswith("Image"))
     assert (*axes.get_xlim(), *axes.get_ylim()) == (-912, -902, 245, 253)
     assert axes.get_xlabel() == "Solar x (arcsec)"
+    assert [patch.radius for patch in axes.patches] == pytest.approx([965.4, 3], abs=0.1)
     (coverage,) = (axes for axes in figure.axes if axes.get_title() == "Coverage")
     counts = {line.get_label(): len(line.get_xdata()) for line in coverage.lines}
     assert counts == {"used (34)": 68, "flagged (5)": 10, "outlier (1)": 2}

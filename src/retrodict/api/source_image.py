@@ -85,7 +85,9 @@ class SourceImage(Posterior):
 
     @property
     def peak(self) -> tuple[float, float]:
-        """(x, y) of the brightest pixel."""
+        """(x, y) of the brightest pixel; NaN if nothing was detected."""
+        if not self.detected:
+            return np.nan, np.nan
         row, column = np.unravel_index(self.estimate.argmax(), self.estimate.shape)
         return float(self.x[column]), float(self.y[row])
 
@@ -167,7 +169,7 @@ class SourceImage(Posterior):
             "flux_unit": self._world.flux_unit,
             "flux": self.flux[0],
             "flux_error": self.flux[1],
-            "peak": {"x": x, "y": y} | self._on_the_sky(x, y),
+            "peak": {"x": x, "y": y} | self._on_the_sky(x, y) if self.detected else None,
             "regions": plain(self.regions),
             "groups": groups,
             "left_out": {why: sum(g["left_out"].get(why, 0) for g in groups) for why in reasons},

@@ -59,6 +59,8 @@ class Pointing:
             tidy["energy"] = _numbers(self.energy, 2, "energy band")
         if not isinstance(self.observer, str):
             tidy["observer"] = _numbers(self.observer, 3, "observer")
+            if not (abs(tidy["observer"][1]) <= 90 and 0.005 < tidy["observer"][2] < 1000):
+                raise ValueError("The observer needs a latitude in degrees, and a distance in au.")
         elif self.observer not in ("", "earth"):
             raise ValueError(
                 f"The observer is earth, or longitude, latitude and au, not {self.observer!r}."

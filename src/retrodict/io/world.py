@@ -30,6 +30,8 @@ class World:
     origin: tuple[float, float]
     labels: tuple[str, str]
     is_sky: bool
+    #: The radius of the Sun's disc, where the observer is known.
+    limb: float | None = None
 
 
 def grid_metadata(
@@ -76,8 +78,10 @@ def world_of(metadata: Metadata) -> World:
         labels = "West of the phase centre", "North of the phase centre"
         return World(unit, flux_unit, (0.0, 0.0), labels, is_sky=True)
     if kind.startswith("HPLN"):
-        scale = angle_in("arcsec", unit)
-        return World(unit, flux_unit, (x * scale, y * scale), ("Solar x", "Solar y"), is_sky=False)
+        scale, distance = angle_in("arcsec", unit), header.get("DSUN_OBS")
+        limb = distance and float(np.arcsin(_SOLAR_RADIUS / distance)) * angle_in("rad", unit)
+        origin, labels = (x * scale, y * scale), ("Solar x", "Solar y")
+        return World(unit, flux_unit, origin, labels, is_sky=False, limb=limb)
     return World(unit, flux_unit, (x, y), ("x", "y"), is_sky=False)
 
 

@@ -64,6 +64,8 @@ def _maps(row: Any, maps: Maps, record: Record) -> None:
         show(axes, values, name, norm, "lower", colours, extent)
         for label, own in zip(world.labels, (axes.set_xlabel, axes.set_ylabel), strict=True):
             own(f"{label} ({world.unit})" if world.unit else label, parse_math=False)
+    if world.limb:
+        row[1].add_artist(Circle((0, 0), world.limb, fill=False, color="0.6", linestyle=":"))
     for number, region in enumerate(record["regions"], start=1):
         x, y, radius = region["circle"]
         row[1].add_artist(Circle((x, y), radius, fill=False, color="cyan", linewidth=0.8))

@@ -147,7 +147,7 @@ def draw_coverage(figure: Figure, place: Any, rows: Rows, world: World) -> None:
             _crosses(axes, x, y, "C1", label)
         else:  # a flagged channel lies under those that were used, and must not hide them
             size = 1.3 * _marker_size(len(rows.data))
-            _dots(axes, x, y, size * (1.5 if why else 1), next(colours) if why else "0.25", label)
+            _dots(axes, x, y, size * (2 if why else 1), next(colours) if why else "0.25", label)
             axes.lines[-1].set_zorder(1.5 if why else 1.8)
     if rings is None:
         axes.set_aspect("equal", "datalim")

@@ -37,11 +37,11 @@ def image_text(record: Mapping[str, Any], most: int = 12) -> str:
     unit, peak = record["unit"], record["peak"]
     rows = {
         "total flux": f"{_measured(record['flux'], record['flux_error'])} {record['flux_unit']}",
-        "peak": f"({peak['x']:.5g}, {peak['y']:.5g}) {unit}",
         "grid": "{} x {} pixels of {:.4g} {}".format(*record["shape"], record["pixel"], unit),
     }
-    if "ra" in peak:
-        rows["peak"] += " west and north of the phase centre"
+    if peak:
+        where = " west and north of the phase centre" * ("ra" in peak)
+        rows["peak"] = f"({peak['x']:.5g}, {peak['y']:.5g}) {unit}{where}"
     for number, region in enumerate(record["regions"], start=1):
         rows[f"region {number}"] = f"flux {_measured(region['flux'], region['flux_error'])}"
         if region["x"] is not None:
