@@ -3,6 +3,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import observed
 import pytest
 import tifffile
 from scenes import blobs, disc, gaussian_psf, observe
@@ -66,6 +67,17 @@ def test_the_example_of_a_table_runs(tmp_path, monkeypatch):
     for block in examples("docs/tables.md"):
         exec(block, names)
     assert names["table"].names == ("Time", "Signal")
+
+
+def test_the_examples_of_observations_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    observed.write_rhessi("flare.fits")
+    observed.write_counts("events.fits")
+    names = {}
+    for block in examples("docs/observations.md"):
+        exec(block, names)
+    found = names["found"]
+    assert (found.x, found.y) == pytest.approx(observed.FLARE, abs=0.5)
 
 
 def test_the_example_of_continuation_runs():

@@ -13,6 +13,7 @@ from .decay import fit_decay
 from .deconvolve import deconvolve
 from .distribution import Distribution
 from .find import find_atoms, find_sources
+from .imaging import image_counts, image_visibilities
 from .infer import infer
 from .lines import fit_lines
 from .posterior import Posterior
@@ -39,6 +40,8 @@ __all__ = [
     "find_sources",
     "fit_decay",
     "fit_lines",
+    "image_counts",
+    "image_visibilities",
     "infer",
     "load",
     "read_counts",

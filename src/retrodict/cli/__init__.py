@@ -4,12 +4,15 @@ from typing import Annotated
 
 import typer
 
+from .counts import counts
 from .decay import decay
 from .deconvolve import deconvolve
 from .demo import demo
+from .imaging import WithRegions
 from .lines import lines
 from .solve import solve
 from .sources import sources
+from .visibilities import visibilities
 
 app = typer.Typer(
     add_completion=False,
@@ -18,6 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(deconvolve)
+app.command(cls=WithRegions)(visibilities)
+app.command(cls=WithRegions)(counts)
 app.command()(decay)
 app.command()(lines)
 app.command()(sources)

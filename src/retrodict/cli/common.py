@@ -51,6 +51,8 @@ class Destination:
     overwrite: bool
     samples: int | None = None
     has_table: bool = False
+    #: What the JSON calls the title of each of several results.
+    title_key: str = "curve"
 
 
 @contextmanager
@@ -81,36 +83,49 @@ def run(
 
 
 def run_each(
-    work: Callable[[Callable[[str], None]], Iterable[Result]],
+    work: Callable[[Callable[[str], None]], Iterable[Result | ValueError]],
     inputs: Sequence[Path],
     to: Destination,
     titles: Sequence[str],
 ) -> None:
-    """For a result a title. Several go to numbered files, and their JSON is a list."""
+    """For a result a title. Several go to numbered files, and their JSON is a list.
+
+    An error in place of a result is reported in its turn, so that the others are not lost.
+    """
     from ..api import ConvergenceWarning
     from ..api.storage import files_for
     from ..io.output import check_outputs
 
-    is_many, records, summaries = len(titles) > 1, [], []
+    is_many, records, summaries, errors = len(titles) > 1, [], [], []
     with plain_errors():
         if to.report and to.report.suffix.lower() not in _REPORT_SUFFIXES:
             raise ValueError(f"Cannot write {to.report}: a report is .png, .pdf or .svg.")
         outputs, reports = (_numbered(path, len(titles)) for path in (to.output, to.report))
-        files = [
-            file for path in outputs if path for file in files_for(path, has_table=to.has_table)
+        planned = [
+            [
+                *(files_for(output, has_table=to.has_table) if output else ()),
+                *filter(None, [report]),
+            ]
+            for output, report in zip(outputs, reports, strict=True)
         ]
-        files += filter(None, reports)
-        check_outputs(files, inputs, overwrite=to.overwrite)
+        check_outputs([file for own in planned for file in own], inputs, overwrite=to.overwrite)
+        files = []
         with (
             _progress_bar(stages=5 + bool(to.output) + bool(to.report)) as progress,
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             progress("Reading")
-            for post, title, output, report in zip(
-                work(progress), titles, outputs, reports, strict=True
+            for post, title, output, report, own in zip(
+                work(progress), titles, outputs, reports, planned, strict=True
             ):
+                named: dict[str, Any] = {to.title_key: title} if is_many else {}
+                if isinstance(post, ValueError):
+                    errors.append(post)
+                    records.append(named | {"converged": False, "error": str(post)})
+                    summaries.append(f"No result. {post}")
+                    continue
                 progress("Weighing the evidence")
-                records.append(({"curve": title} if is_many else {}) | post.to_dict())
+                records.append(named | post.to_dict())
                 summaries.append(post.summary())
                 if output:
                     progress("Finding the errors")
@@ -118,6 +133,9 @@ def run_each(
                 if report:
                     progress("Drawing the report")
                     _write_report(post, report, title)
+                files += own
+        if len(errors) == len(titles):
+            raise errors[0]
 
     if is_many:
         summaries = [f"{title}: {text}" for title, text in zip(titles, summaries, strict=True)]
