@@ -27,6 +27,8 @@ class Options:
     spectrum: Callable[[Array], Array] | None = None
     #: Pixon: the kernel's shape.
     kernel: str | None = None
+    #: A rough signal, which spares a response that is no convolution a first fit.
+    rough: Array | None = None
     max_iterations: int = MAX_ITERATIONS
     seed: int = 0
     progress: Progress = quietly

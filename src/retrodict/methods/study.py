@@ -20,7 +20,7 @@ from .surrogate import glance_at
 class Study:
     def __init__(self, response: Operator, likelihood: Likelihood, options: Options) -> None:
         self.options = options
-        self.whole = glance_at(response, likelihood, options.seed)
+        self.whole = glance_at(response, likelihood, options.seed, options.rough)
 
     @cached_property
     def patches(self) -> Patches:

@@ -20,20 +20,20 @@ from .glance import Glance, flat_weight
 _FAINTEST = 1e-4
 
 
-def glance_at(response: Operator, likelihood: Likelihood, seed: int) -> Glance:
+def glance_at(response: Operator, likelihood: Likelihood, seed: int, rough: Array | None) -> Glance:
     if isinstance(response, Convolution) and len(response.input_shape) == response.ndim:
         return Glance(response, likelihood)
     if not 1 <= len(response.input_shape) <= 3:
         raise ValueError(
             f"A method needs a signal with one to three axes, not shape {response.input_shape}."
         )
-    return Surrogate(response, likelihood, seed)
+    return Surrogate(response, likelihood, seed, rough)
 
 
 class Surrogate(Glance):
     """A rough estimate of the signal, blurred again and given noise like the data's."""
 
-    def __init__(self, response: Operator, likelihood: Likelihood, seed: int) -> None:
+    def __init__(self, response: Operator, likelihood: Likelihood, seed: int, rough: Array | None) -> None:
         shape, weight = response.input_shape, flat_weight(likelihood)
         power = _typical_power(response, weight)
         self._peak = float(power.max())
@@ -45,7 +45,7 @@ class Surrogate(Glance):
 
         sigma = np.divide(1, np.sqrt(weight), np.zeros(weight.shape), where=weight > 0)
         linear = GaussianNoise(likelihood.observed(), sigma, fit_scale=False)
-        rough = _rough_estimate(response, linear, weight, seed)
+        rough = _rough_estimate(response, linear, weight, seed) if rough is None else rough
         noise = self._peak**-0.5
         image = blur.apply(blur.extend(rough))
         image += noise * np.random.default_rng(seed).standard_normal(shape)

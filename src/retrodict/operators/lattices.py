@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from itertools import combinations_with_replacement
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Lattices(Operator):
     def __init__(self, shape: Shape, widths: Sequence[float], gains: Sequence[float] = ()) -> None:
         self.fields = [Lattice(shape, width) for width in widths]
         self.gains = list(gains) or [1.0] * len(widths)
-        self.starts = np.cumsum([0, *(np.prod(field.shape) for field in self.fields)])
+        self.starts = np.cumsum([0, *(prod(field.shape) for field in self.fields)])
         self.input_shape, self.output_shape = (int(self.starts[-1]),), tuple(shape)
 
     def split(self, x: Array) -> list[Array]:
@@ -93,12 +94,15 @@ class Lattices(Operator):
     def before(self, outer: Operator) -> Operator:
         if not isinstance(outer, Rows):
             return super().before(outer)
-        rows, parts = outer.entries.reshape(-1, self.output_shape[1]), []
-        for field, gain in zip(self.fields, self.gains, strict=True):
+        rows = outer.entries.reshape(-1, *self.output_shape)
+        fused = np.empty((len(rows), *self.input_shape))
+        for field, gain, start in zip(self.fields, self.gains, self.starts, strict=False):
             down, across = (k if isinstance(k, np.ndarray) else k.toarray() for k in field.kernels)
-            narrowed = (rows @ (gain * across)).reshape(len(outer.entries), len(down), -1)
-            parts.append((down.T @ narrowed).reshape(len(narrowed), -1))
-        return Rows(parts[0] if len(parts) == 1 else np.hstack(parts), self.input_shape)
+            up = np.ascontiguousarray(gain * down.T)
+            # Row by row, the products stay in the cache.
+            for row, out in zip(rows, fused[:, start : start + prod(field.shape)], strict=True):
+                np.matmul(up @ row, across, out=out.reshape(field.shape))
+        return Rows(fused, self.input_shape)
 
     def carry(self, normal: Normal) -> Normal:
         return _Tabulated(normal, self) if isinstance(normal, Toeplitz) else super().carry(normal)

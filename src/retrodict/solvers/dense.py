@@ -11,6 +11,8 @@ from .system import System, Traces
 _NEGLIGIBLE = 1e-14
 # Random mixtures of the columns span a matrix whose rank is safely under their number.
 _MIXTURES, _SPARE = 64, 8
+# The trace that may be left out of M, whose eigenvalues are at least 1, in a compressed problem.
+_IDLE = 0.02
 
 
 def _svd(matrix: Array) -> tuple[Array, Array, Array]:
@@ -34,6 +36,18 @@ class Compression:
         self._matrix = forward.matrix()
         self._shape, self._is_compressed = forward.output_shape, isinstance(forward, Rows)
         self._latest: tuple[Array, Array, Array] | None = None
+        self._energies: tuple[Array, Array] | None = None
+
+    def busy(self, rows: Array, variance: Array) -> Array | slice:
+        """The columns that matter to M. A compact source leaves most of a field all but fixed."""
+        if not self._is_compressed:
+            return slice(None)
+        if self._energies is None or self._energies[0] is not rows:
+            self._energies = rows, np.einsum("ij,ij->j", rows, rows)
+        terms = self._energies[1] * variance
+        rising = np.sort(terms)
+        idle = int(np.searchsorted(rising.cumsum()[:-1], _IDLE))
+        return np.flatnonzero(terms >= rising[idle]) if idle > len(terms) / 3 else slice(None)
 
     def at(self, root_weight: Array) -> tuple[Array, Array]:
         if self._is_compressed and not root_weight.ndim:
@@ -58,8 +72,9 @@ class DenseSystem(System):
         self, forward: Operator, root_weight: Array, variance: Array, compression: Compression
     ) -> None:
         super().__init__(forward, root_weight, variance)
-        self._directions, rows = compression.at(root_weight)
-        self._rows = rows * np.sqrt(variance).ravel()
+        self._directions, self._plain = compression.at(root_weight)
+        self._busy = compression.busy(self._plain, variance.ravel())
+        self._rows = self._plain[:, self._busy] * np.sqrt(variance.ravel()[self._busy])
 
     def good(self, seed: int) -> Traces:
         # G = tr B B^T M^-1, which has no cancellation when it is small.
@@ -68,8 +83,9 @@ class DenseSystem(System):
         return Traces(len(self._rows) - dot(self._inverse_root, self._inverse_root))
 
     def good_shares(self, seed: int) -> Array:
-        measured = self._inverse_root.T @ self._rows
-        return np.reshape(np.einsum("ij,ij->j", measured, measured), self.variance.shape)
+        measured, shares = self._inverse_root.T @ self._rows, np.zeros(self.variance.size)
+        shares[self._busy] = np.einsum("ij,ij->j", measured, measured)
+        return shares.reshape(self.variance.shape)
 
     def log_determinant(self, seed: int) -> Traces:
         return Traces(2 * float(np.log(abs(self._upper_root.diagonal())).sum()))
@@ -85,7 +101,8 @@ class DenseSystem(System):
         return np.reshape(outside + self._directions @ solved, b.shape)
 
     def posterior_variance(self, basis: Operator) -> Array:
-        _, singular, right = np.linalg.svd(self._rows, full_matrices=False)
+        rows = self._plain * np.sqrt(self.variance).ravel()
+        _, singular, right = np.linalg.svd(rows, full_matrices=False)
         measured = (right * np.sqrt(self.variance).ravel()).reshape(-1, *self.variance.shape)
         squares = np.array([basis.apply(mode) ** 2 for mode in measured])
         variance = np.tensordot(1 / (1 + singular**2), squares, 1)

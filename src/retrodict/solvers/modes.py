@@ -1,5 +1,7 @@
 """The per-mode solver, for when the data measure each hidden element separately."""
 
+import numpy as np
+
 from ..arrays import Array
 from ..operators import Operator
 from .system import System, Traces

@@ -5,7 +5,9 @@ hold K's large eigenvalues, are eliminated exactly. Conjugate gradients solve fo
 Schur complement is near the identity if the source is compact.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from .system import System, Traces, probes
 
 # The elimination should cost about as much as a dozen of the iterations that it saves.
 _FEWEST, _MOST, _PER_ROOT = 600, 3000, 6
+# Problems that come here have hundreds of good measurements, which so few give to a tenth.
+_PROBES = 2
 
 
 class NormalSystem(System):
@@ -52,9 +56,12 @@ class NormalSystem(System):
         image += z
         return self._faint(image)
 
+    def probes(self, seed: int) -> Iterator[Array]:
+        return islice(super().probes(seed), _PROBES)
+
     def log_determinant(self, seed: int) -> Traces:
         is_faint = self._faint(np.ones(self.variance.shape, bool))
-        terms = [log_quadrature(self.multiply_faint, z) for z in probes(is_faint, seed)]
+        terms = [log_quadrature(self.multiply_faint, z) for z in islice(probes(is_faint, seed), _PROBES)]
         return Traces.from_probes(terms, 2 * float(np.log(self._lower_root.diagonal()).sum()))
 
     def _gain(self, z: Array) -> Array:

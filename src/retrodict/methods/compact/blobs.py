@@ -15,14 +15,14 @@ from ...priors import Entropy
 from ...solvers import Solution, solve
 from .view import View, smoothed
 
-# While a prior is being learned, a fit may be this many nats from its optimum; and more for each
-# good measurement that there could be.
+# While a prior is being learned, a fit may be this many nats from its optimum, and this many a datum.
 _ROUGH, _ROUGH_A_DATUM = 0.3, 1e-4
 # With fewer quanta a good measurement, Laplace's method fails for the evidence and the errors.
 _FEWEST = 0.7
 # The two smoothings that make a model, in widths of a blob, and their shares.
 _RADII, _SHARES, _FLOOR = (1.3, 3.9), (0.8, 0.2), 1e-3
-# Light counts as faint under this significance, and there a blob pays this many of its errors.
+# Light counts as faint under this significance, if it is also this many times under the peak's.
+# There a blob must pass this many of its errors.
 _CLEAR, _CHARGE = 5.0, 2.0
 
 
@@ -41,8 +41,7 @@ class Field:
         """With that image, smoothed, as its model.
 
         A positive fit can follow the noise only upwards, and so adds flux wherever it may. The
-        model is therefore lowered where the image is faint, by about the evidence that one quantum
-        there would cost.
+        model is therefore lowered where the image is faint, which acts there as a threshold.
         """
         model, significance = np.full(image.shape, _FLOOR * image.mean()), np.zeros(image.shape)
         for radius, share in zip(np.hypot(self.width, 1) * np.array(_RADII), _SHARES, strict=True):
@@ -51,7 +50,8 @@ class Field:
             flux = 2 * np.pi * radius**2 * smooth
             np.maximum(significance, flux / view.flux_error(radius), out=significance)
         size = self.quantum / view.flux_error(self.width)
-        charge = min(size * min(size / 2, _CHARGE), 100) / (1 + (significance / _CLEAR) ** 2)
+        clear = min(_CLEAR, significance.max() / _CLEAR)
+        charge = min(size * _CHARGE, 100) / (1 + (significance / clear) ** 2)
         return replace(self, model=model * np.exp(-charge))
 
 
@@ -113,7 +113,10 @@ class Trial:
 def fitted(view: View, fields: Sequence[Field], seed: int) -> Trial:
     """A rough fit, at the first field's alpha."""
     alpha = 1 / fields[0].quantum
-    basis = Lattices(view.shape, [f.width for f in fields], [f.quantum * alpha for f in fields])
+    widths, gains = zip(*((f.width, f.quantum / fields[0].quantum) for f in fields), strict=True)
+    problem = view.on_lattices(widths, gains)
+    basis = problem.basis
+    assert isinstance(basis, Lattices)
 
     def on_lattices(images: list[Array]) -> Array:
         terms = zip(basis.fields, basis.gains, images, strict=True)
@@ -121,7 +124,7 @@ def fitted(view: View, fields: Sequence[Field], seed: int) -> Trial:
 
     model = on_lattices([field.model for field in fields])
     hidden = np.maximum(on_lattices([field.start for field in fields]), 1e-4 * model)
-    problem, none = view.problem(Entropy(model, basis)), np.zeros(view.likelihood.data.shape)
+    problem, none = problem.with_model(model), np.zeros(view.likelihood.data.shape)
     start = Solution(
         problem, alpha, problem.prior.slope(hidden), none, hidden, none, 0, 0, 0, False, 0, 0
     )

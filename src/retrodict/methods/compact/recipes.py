@@ -7,7 +7,7 @@ import numpy as np
 from ...inference import Fit, Outcome, infer
 from ...inference.outcome import Choices
 from ...priors import GaussianPrior
-from ...solvers import at_model, solve
+from ...solvers import Traces, at_model, solve
 from .. import METHODS
 from ..options import Options
 from . import gaussians
@@ -15,12 +15,14 @@ from .blobs import Field, Trial, fitted
 from .view import View
 from .width import NARROWEST, with_best_width
 
-# In nats, and in nats a good measurement.
-_FINE, _FINE_A_GOOD = 1e-3, 1e-4
+# The gap at which the last fit stops: in nats, and in nats a datum.
+_FINE, _FINE_A_DATUM = 1e-3, 2e-5
+# The narrowest pixon's radius, against the best single width: a little sharper than that blob.
+_RADIUS = 2.2
 # The errors allow for one source of this significance, anywhere.
 _HIDDEN = 3.0
 # Multiscale MEM's widths, against the best single one.
-_SCALES, _ROUNDS = (0.9, 2.2, 5.0), 5
+_SCALES, _ROUNDS = (0.9, 2.2, 5.0), 4
 # The first quantum under a model of Gaussians, and the least for its errors, in errors of a point.
 _STIFF, _DOUBTED = 0.1, 0.4
 # A model made from the image has used the data once already. This is what its evidence is charged,
@@ -32,11 +34,16 @@ def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> 
     """`pilot` is a fit of one field to this view; there is none if the view shows no source."""
     if pilot is None:
         return _nothing(view, method, options)
+    options = replace(options, rough=pilot.signal)
     if method in ("wiener", "fastmem", "wavelet"):
         return METHODS[method](view.response, view.likelihood, options)
-    if method in ("edge", "pixon"):
-        positive = replace(options, positive=True, model=pilot.fields[0].model)
-        return METHODS[method](view.response, view.likelihood, positive)
+    if method == "edge":
+        return METHODS[method](view.response, view.likelihood, replace(options, positive=True))
+    if method == "pixon":
+        (field,) = pilot.fields
+        least = _RADIUS * field.width if options.width is None else options.width
+        settings = replace(options, positive=True, model=field.model, width=least)
+        return METHODS[method](view.response, view.likelihood, settings)
     if method == "multiscale":
         return _multiscale(pilot, options)
     if method == "mem" or options.mem_settings:
@@ -47,8 +54,11 @@ def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> 
 
 
 def _nothing(view: View, method: str, options: Options) -> Outcome:
-    problem = view.problem(GaussianPrior(view.flux_error(0) ** 2))
-    fit = Fit(at_model(problem, 1.0), options.seed)
+    """An empty sky, whose errors are those of a faint source in any pixel."""
+    empty = at_model(view.problem(GaussianPrior(view.flux_error(0) ** 2)), 1.0)
+    fit = Fit(empty, options.seed)
+    fit.good = Traces(0.0)
+    fit.log_evidence = Traces(view.likelihood.log_normalisation() - empty.chi2 / 2)
     return Outcome(fit, method, "detection limit", detected=False, choices={"prior": "Gaussian"})
 
 
@@ -56,7 +66,7 @@ def _finished(trial: Trial, method: str, options: Options) -> Outcome:
     options.progress("Solving")
     rough, view = trial.fit.solution, trial.view
     if options.alpha == "auto":
-        tolerance = _FINE if view.is_dense else _FINE_A_GOOD * rough.hidden.size**0.5 * 10
+        tolerance = _FINE + _FINE_A_DATUM * min(rough.prediction.size, rough.hidden.size)
         outcome = Outcome(
             Fit(solve(rough.problem, rough.alpha, rough, tolerance), options.seed),
             method,
@@ -105,6 +115,9 @@ def _blend(free: Trial, options: Options) -> Outcome:
     for _ in range(2):
         trial = fitted(view, trial.balanced, options.seed)
     shaped = _finished(trial, "mem", options)
+    # The model's own settings were fitted too.
+    shaped.fit.good = Traces(shaped.fit.good.value + gaussians.SETTINGS * mixture.number)
+    shaped.fit.log_evidence = Traces(free.log_evidence + lead)
     floor = shaped.least_variance + _DOUBTED * error * shaped.fit.solution.hidden
     named = [
         (weight, "mem about Gaussians", replace(shaped, least_variance=floor)),

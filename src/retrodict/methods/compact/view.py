@@ -8,8 +8,8 @@ import numpy as np
 from ...arrays import Array, cosine_frequencies, cosine_transform, dot
 from ...inference.detection import MARGIN, source_log_odds
 from ...likelihoods import GaussianNoise
-from ...operators import Operator, Rows
-from ...priors import Prior
+from ...operators import Lattices, Operator, Rows
+from ...priors import Entropy, Prior
 from ...solvers import Problem, Solver
 from ..glance import gaussian_transfer
 
@@ -35,10 +35,18 @@ class View:
         self.is_dense = isinstance(response, Rows)
         self._weight = likelihood.expected_weight(None)
         self._errors: dict[float, float] = {}
+        self._latest: tuple[object, Problem] | None = None
 
     def problem(self, prior: Prior) -> Problem:
         solver: Solver = "dense" if self.is_dense else "iterative"
         return Problem(self.response, self.likelihood, prior, solver)
+
+    def on_lattices(self, widths: tuple[float, ...], gains: tuple[float, ...]) -> Problem:
+        """An entropy problem that still needs its model. Fit after fit asks for the same one."""
+        if self._latest is None or self._latest[0] != (widths, gains):
+            prior = Entropy(1.0, Lattices(self.shape, widths, gains))
+            self._latest = (widths, gains), self.problem(prior)
+        return self._latest[1]
 
     def flux_error(self, width: float) -> float:
         """That of a lone Gaussian source, whose deviation is `width` pixels."""

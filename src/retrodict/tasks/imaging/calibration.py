@@ -17,8 +17,9 @@ from ...methods.compact.width import first_trial, with_best_width
 from .rows import Sampled
 
 _MOST_ROUNDS = 10
-# The weights have settled when they change by less than this, as a mean square of ln deviation.
-_SETTLED = 0.02**2
+# The weights have settled when the evidence that a change could gain is under this many nats, and
+# this many a datum.
+_SETTLED, _SETTLED_A_DATUM = 1.0, 0.002
 # Noise alone gives an outlier once in this many data sets.
 _RARITY = 1000
 # Each group's scale is drawn towards the typical one, as if by this many data.
@@ -63,7 +64,7 @@ def calibrate(
 ) -> Calibration:
     suspects = rows.suspects() & (rows.group >= 0) & policy.outliers
     weights = Weights(np.ones(groups + 1), suspects, rows.deviation(None))
-    pilot, change = None, np.inf
+    pilot, change, count = None, np.inf, rows.observed.size
     for _ in range(rounds):
         options.progress("Checking the errors")
         view, compressed = span.view(_noise(rows, weights))
@@ -77,7 +78,8 @@ def calibrate(
         found = Calibration(weights, view, compressed, pilot)
         weights = _reweighted(rows, span, found, policy)
         change = float(np.mean(np.log(weights.deviation / found.weights.deviation) ** 2))
-        if change < _SETTLED and (weights.is_outlier == found.weights.is_outlier).all():
+        moved = np.count_nonzero(weights.is_outlier != found.weights.is_outlier)
+        if change < _SETTLED / count + _SETTLED_A_DATUM and moved <= 1e-4 * count:
             break
     return found
 
@@ -131,7 +133,7 @@ def _leverage(span: Span, last: Calibration) -> Array:
     if last.pilot is None:
         return np.zeros(shape[-1])
     system, basis, rng = last.pilot.fit.system, last.pilot.basis, np.random.default_rng(0)
-    total, count = np.zeros(shape), int(np.clip(8000 // shape[-1], 1, 12))
+    total, count = np.zeros(shape), int(np.clip(3000 // shape[-1], 1, 8))
     for _ in range(count):
         signs = (2.0 * rng.integers(0, 2, shape) - 1) * ~weights.is_outlier
         probe = system.root_weight * last.compressed(signs * weights.deviation)

@@ -83,13 +83,14 @@ def _needed_field(rows: Sampled, wide: Grid, pilot_on: Callable[[Grid], Trial | 
     # With too little of the data, it could miss a faint, compact source.
     if weight[rows.is_held(wide.pixel)].sum() < 0.2 * weight.sum() or not (pilot := pilot_on(wide)):
         return np.inf
-    image = smoothed(pilot.signal, 1.0)
-    is_lit = (4 * np.pi * image > _CLEAR * pilot.view.flux_error(1.0)) & (
-        image > _DIMMEST * image.max()
-    )
-    if not is_lit.any():
-        return np.inf
-    return float(2 * wide.pixel * (abs(np.argwhere(is_lit) - _PILOT // 2).max() + 2))
+    is_lit = np.zeros(wide.shape, bool)
+    for width in 1.0, 2.0:
+        flux, error = 4 * np.pi * width**2 * smoothed(pilot.signal, width), pilot.view.flux_error(width)
+        # The wider look is for faint light, and must not count the wings that it gives the bright.
+        is_clear = flux > np.clip(_CLEAR * error, _DIMMEST * flux.max(), 0.4 * flux.max())
+        is_lit |= is_clear & (pilot.signal * 4 * np.pi * width**2 > flux / 3)
+    reach = abs(np.argwhere(is_lit) - _PILOT // 2).max(initial=0)
+    return float(2 * wide.pixel * (1.2 * reach + 2))
 
 
 def _last_signal(rows: Sampled) -> float:
@@ -101,7 +102,7 @@ def _last_signal(rows: Sampled) -> float:
     octave = np.floor(2 * np.log2(length.max() / length.clip(1e-6 * length.max()))).astype(int)
     number, total = np.bincount(octave), np.bincount(octave, power)
     is_seen = total > 1.2 * number + 4 * np.sqrt(number + 1)
-    return float(length[octave == is_seen.argmax()].max())
+    return float(length[octave == is_seen.argmax()].max() if is_seen.any() else np.median(length))
 
 
 def _rounded(value: float) -> float:

@@ -73,7 +73,7 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
 
     def pilot_on(grid: Grid) -> Trial | None:
         options.progress("Finding the field")
-        held, plain = linked.select(linked.is_held(grid.pixel)), Options(seed=options.seed)
+        held, plain = linked.select(linked.is_held(grid.pixel)), Options(width=0.5, seed=options.seed)
         span = Span(held.response(grid), held.cells(grid))
         return calibrate(held, span, groups, policy, plain, rounds=2).pilot
 
@@ -135,11 +135,12 @@ def _by_cash(outcome: Outcome, bins: Bins, span: Span, found: Calibration) -> Ou
     if can_move:
         is_settled = solution.converged and drift < 1
         fit = Fit(replace(solution, gap=solution.gap + drift, converged=is_settled), fit.seed)
+        fit.good = outcome.fit.good
 
     used, linear = ~weights.is_outlier, solution.problem.likelihood
     exact = PoissonNoise(bins.counts[used]).log_normalisation() - np.log(scale[used]).sum()
     exact -= np.sum((bins.squares(prediction) / scale**2)[used]) / 2
-    evidence = fit.log_evidence
-    offset = exact - linear.log_normalisation() + solution.chi2 / 2
+    evidence = outcome.fit.log_evidence
+    offset = exact - linear.log_normalisation() + outcome.fit.solution.chi2 / 2
     fit.log_evidence = Traces(evidence.value + offset, evidence.error)
     return replace(outcome, fit=fit)
