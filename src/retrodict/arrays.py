@@ -122,7 +122,10 @@ def filtered(x: Array, transfer: Array) -> Array:
 def padded_filtered(image: Array, transfer: Array, grid: Shape) -> Array:
     """As `filtered`, for an image in the corner of a larger, empty grid. Empty rows cost nothing."""
     (rows, columns), threads = image.shape, _threads(transfer)
-    lines, modes = np.zeros((rows, grid[1])), np.zeros(transfer.shape, complex)
+    lines, modes = (
+        np.zeros((rows, grid[1]), transfer.dtype),
+        np.zeros(transfer.shape, np.result_type(transfer, 1j)),
+    )
     lines[:, :columns] = image
     ducc0.fft.r2c(lines, [1], out=modes[:rows], nthreads=threads)
     ducc0.fft.c2c(modes, [0], out=modes, nthreads=threads)

@@ -21,6 +21,10 @@ from ..tasks.imaging.visibilities import Fringes, fringes_of
 from ..tasks.layout import Layout
 from .assemble import assemble
 from .source_image import SourceImage
+from .sources import LiveSource
+
+# Each positive sample is a fit of its own. So many give a loaded result's errors to a tenth.
+_SAVED_SAMPLES = 50
 
 
 def image_visibilities(
@@ -121,6 +125,8 @@ def _result(
     problem, is_used = outcome.fit.problem, imaged.reasons == 0
     none = np.zeros(problem.data_shape, bool)
     post = assemble([outcome], Layout(grid.shape), problem.likelihood.data, none, none)
+    assert isinstance(post._source, LiveSource)
+    post._source.draws = min(post._source.draws, _SAVED_SAMPLES)
     members: dict[str, Any] = {field.name: getattr(post, field.name) for field in fields(post)}
     if isinstance(problem.basis, Lattices):
         hidden = problem.basis.scattered(post.hidden)

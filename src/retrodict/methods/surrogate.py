@@ -33,7 +33,9 @@ def glance_at(response: Operator, likelihood: Likelihood, seed: int, rough: Arra
 class Surrogate(Glance):
     """A rough estimate of the signal, blurred again and given noise like the data's."""
 
-    def __init__(self, response: Operator, likelihood: Likelihood, seed: int, rough: Array | None) -> None:
+    def __init__(
+        self, response: Operator, likelihood: Likelihood, seed: int, rough: Array | None
+    ) -> None:
         shape, weight = response.input_shape, flat_weight(likelihood)
         power = _typical_power(response, weight)
         self._peak = float(power.max())

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
-from itertools import combinations_with_replacement
+from functools import reduce
+from itertools import accumulate, combinations_with_replacement
 from math import prod
-from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Array, Shape
+from ..arrays import Array, Shape, as_floats
 from .adapters import Rows
+from .banded import Banded
 from .base import Operator
 from .normal import Normal, Through, Toeplitz
 
 # In deviations.
 _REACH, _SPACING = 4.5, 1.3
-# Longer axes keep their kernels in sparse matrices.
-_DENSE_LENGTH = 160
 
 
 class Lattice:
@@ -32,23 +31,27 @@ class Lattice:
         #: The pixel at the centre of each row, and of each column.
         self.lines = [np.arange((n - 1) % self.stride // 2, n, self.stride) for n in shape]
         self.shape = tuple(map(len, self.lines))
-        self.kernels = [self._kernel(n, line) for n, line in zip(shape, self.lines, strict=True)]
+        kernels = [self._kernel(n, line) for n, line in zip(shape, self.lines, strict=True)]
+        self._forth, self._back = list(map(Banded, kernels)), [Banded(k.T) for k in kernels]
+        self._squares = [Banded(kernel**2) for kernel in kernels]
+
+    def apply(self, blobs: Array) -> Array:
+        return self._forth[0].down(self._forth[1].across(blobs))
+
+    def adjoint(self, image: Array) -> Array:
+        return self._back[1].across(self._back[0].down(image))
+
+    def spread(self, variance: Array) -> Array:
+        return self._squares[0].down(self._squares[1].across(variance))
 
     def sampled(self, image: Array) -> Array:
         """An image of smooth brightness, as the flux of each blob."""
         return image[np.ix_(*self.lines)] * self.stride**2
 
-    def _kernel(self, length: int, line: Array) -> Any:
+    def _kernel(self, length: int, line: Array) -> Array:
         """[pixel, blob]. What would fall beyond the edge is shared among the rest."""
-        offsets = np.arange(length)[:, None] - line + self.reach
-        is_near = (offsets >= 0) & (offsets < len(self.profile))
-        kernel = np.where(is_near, self.profile.take(offsets, mode="clip"), 0)
-        kernel /= kernel.sum(axis=0)
-        if length <= _DENSE_LENGTH:
-            return kernel
-        from scipy.sparse import csr_array
-
-        return csr_array(kernel)
+        kernel = _sliding(self.profile, length)[:, line]
+        return np.asarray(kernel / kernel.sum(axis=0))
 
 
 class Lattices(Operator):
@@ -58,18 +61,18 @@ class Lattices(Operator):
 
     def __init__(self, shape: Shape, widths: Sequence[float], gains: Sequence[float] = ()) -> None:
         self.fields = [Lattice(shape, width) for width in widths]
-        self.gains = list(gains) or [1.0] * len(widths)
-        self.starts = np.cumsum([0, *(prod(field.shape) for field in self.fields)])
-        self.input_shape, self.output_shape = (int(self.starts[-1]),), tuple(shape)
+        self.gains = list(map(float, gains)) or [1.0] * len(widths)
+        self.starts = list(accumulate((prod(field.shape) for field in self.fields), initial=0))
+        self.input_shape, self.output_shape = (self.starts[-1],), tuple(shape)
 
     def split(self, x: Array) -> list[Array]:
-        parts = zip(np.split(x, self.starts[1:-1]), self.fields, strict=True)
-        return [part.reshape(field.shape) for part, field in parts]
+        spans = zip(self.fields, self.starts, self.starts[1:], strict=False)
+        return [x[start:stop].reshape(field.shape) for field, start, stop in spans]
 
     def images(self, x: Array) -> list[Array]:
         """Each field's share of the output."""
-        terms = zip(self.fields, self.gains, self.split(x), strict=True)
-        return [_between(*field.kernels, gain * part) for field, gain, part in terms]
+        terms = zip(self.fields, self.gains, self.split(as_floats(x)), strict=True)
+        return [field.apply(part if gain == 1 else gain * part) for field, gain, part in terms]
 
     def scattered(self, x: Array) -> Array:
         """[field, y, x]: each blob's flux, in the pixel at its centre."""
@@ -83,41 +86,33 @@ class Lattices(Operator):
         return reduce(np.add, self.images(x))
 
     def adjoint(self, y: Array) -> Array:
-        terms = zip(self._transposed, self.gains, strict=True)
-        return np.concatenate([gain * _between(*pair, y).ravel() for pair, gain in terms])
+        return self._pulled(as_floats(y), np.empty(self.input_shape, as_floats(y).dtype))
 
     def spread(self, variance: Array) -> Array:
         terms = zip(self.fields, self.gains, self.split(variance), strict=True)
-        spreads = (_between(*(k**2 for k in f.kernels), g**2 * part) for f, g, part in terms)
-        return reduce(np.add, spreads)
+        return reduce(np.add, (field.spread(gain**2 * part) for field, gain, part in terms))
 
     def before(self, outer: Operator) -> Operator:
         if not isinstance(outer, Rows):
             return super().before(outer)
-        rows = outer.entries.reshape(-1, *self.output_shape)
-        fused = np.empty((len(rows), *self.input_shape))
-        for field, gain, start in zip(self.fields, self.gains, self.starts, strict=False):
-            down, across = (k if isinstance(k, np.ndarray) else k.toarray() for k in field.kernels)
-            up = np.ascontiguousarray(gain * down.T)
-            # Row by row, the products stay in the cache.
-            for row, out in zip(rows, fused[:, start : start + prod(field.shape)], strict=True):
-                np.matmul(up @ row, across, out=out.reshape(field.shape))
+        fused = np.empty((len(outer.entries), *self.input_shape))
+        for row, out in zip(outer.entries, fused, strict=True):
+            self._pulled(row.reshape(self.output_shape), out)
         return Rows(fused, self.input_shape)
 
     def carry(self, normal: Normal) -> Normal:
         return _Tabulated(normal, self) if isinstance(normal, Toeplitz) else super().carry(normal)
 
-    @cached_property
-    def _transposed(self) -> list[list[Any]]:
-        return [[kernel.T for kernel in field.kernels] for field in self.fields]
+    def _pulled(self, image: Array, out: Array) -> Array:
+        for field, gain, part in zip(self.fields, self.gains, self.split(out), strict=True):
+            np.multiply(field.adjoint(image), gain, out=part)
+        return out
 
 
 class _Tabulated(Through):
     """Between two blobs that no edge cuts, the matrix depends only on their widths and their lag."""
 
     def __init__(self, normal: Toeplitz, basis: Lattices) -> None:
-        from scipy.ndimage import convolve1d
-
         super().__init__(normal, basis.apply, basis.adjoint)
         self._starts, self._tables = basis.starts, {}
         places, whole = [], []
@@ -130,21 +125,27 @@ class _Tabulated(Through):
         self._places, self.is_tabulated = np.concatenate(places), np.concatenate(whole)
         for a, b in combinations_with_replacement(range(len(places)), 2):
             both = np.convolve(basis.fields[a].profile, basis.fields[b].profile)
-            table = convolve1d(convolve1d(normal.beam, both, 0), both, 1)
-            self._tables[a, b] = table.ravel() * (basis.gains[a] * basis.gains[b])
+            down, across = (Banded(_sliding(both, n)) for n in normal.beam.shape)
+            table = down.down(across.across(normal.beam))
+            # It is even, so one half is enough.
+            self._tables[a, b] = table.ravel()[table.size // 2 :] * (
+                basis.gains[a] * basis.gains[b]
+            )
 
     def block(self, elements: Array) -> Array:
-        matrix, places = np.empty((len(elements),) * 2), self._places[elements]
+        matrix, places = np.empty((len(elements),) * 2), self._places[elements].astype(np.int32)
         edges = np.searchsorted(elements, self._starts)
         for (a, b), table in self._tables.items():
             rows, columns = slice(edges[a], edges[a + 1]), slice(edges[b], edges[b + 1])
-            part = table.take(places[rows, None] + len(table) // 2 - places[columns])
+            part = table.take(abs(places[rows, None] - places[columns]))
             matrix[rows, columns] = part
             if a != b:
                 matrix[columns, rows] = part.T
         return matrix
 
 
-def _between(down: Any, across: Any, values: Array) -> Array:
-    """down @ values @ across.T, with the matrices on the left, where sparse ones are quick."""
-    return np.asarray(down @ (across @ values.T).T)
+def _sliding(profile: Array, length: int) -> Array:
+    """The matrix of a convolution with an even profile, as a view."""
+    padded = np.pad(profile, length)
+    middle = len(padded) // 2
+    return sliding_window_view(padded[middle - length + 1 : middle + length], length)[::-1]

@@ -9,11 +9,17 @@ from ..arrays import Array, fast_length, padded_filtered, rfft
 
 
 class Normal(ABC):
+    #: About the largest eigenvalue. Single precision cannot hold every unit, so this is taken out.
+    size: float
     #: Which elements of the flattened input `block` can give.
     is_tabulated: Array = np.zeros((), bool)
 
+    def apply(self, x: Array) -> Array:
+        return self.size * self.relative(x)
+
     @abstractmethod
-    def apply(self, x: Array) -> Array: ...
+    def relative(self, x: Array) -> Array:
+        """`apply` over `size`, in the precision of x."""
 
     def block(self, elements: Array) -> Array:
         """The matrix between these elements of the flattened input, which are in rising order."""
@@ -24,21 +30,23 @@ class Through(Normal):
     """L^T N L."""
 
     def __init__(self, normal: Normal, *basis: Callable[[Array], Array]) -> None:
-        self._normal, (self._forth, self._back) = normal, basis
+        self._normal, self.size, (self._forth, self._back) = normal, normal.size, basis
 
-    def apply(self, x: Array) -> Array:
-        return self._back(self._normal.apply(self._forth(x)))
+    def relative(self, x: Array) -> Array:
+        return self._back(self._normal.relative(self._forth(x)))
 
 
 class Toeplitz(Normal):
-    """Convolution with an even `beam`, given at every lag that the grid has: 2n - 1 on each axis."""
+    """Convolution with an even `beam`, given at every lag that the grid has: 2n - 1 an axis."""
 
     def __init__(self, beam: Array) -> None:
         self.beam = beam
         self._grid = tuple(map(fast_length, beam.shape))
         padded = np.pad(beam, [(0, m - n) for m, n in zip(self._grid, beam.shape, strict=True)])
-        centred = np.roll(padded, [-(n // 2) for n in beam.shape], (0, 1))
-        self._transfer = rfft(centred, 2).real.copy()
+        transfer = rfft(np.roll(padded, [-(n // 2) for n in beam.shape], (0, 1)), 2).real
+        self.size = float(transfer.max()) or 1.0
+        self._double = transfer / self.size
+        self._single = self._double.astype(np.float32)
 
-    def apply(self, x: Array) -> Array:
-        return padded_filtered(x, self._transfer, self._grid)
+    def relative(self, x: Array) -> Array:
+        return padded_filtered(x, self._single if x.dtype == np.float32 else self._double, self._grid)

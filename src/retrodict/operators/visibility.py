@@ -58,6 +58,7 @@ class VisibilityTransform(Operator):
         # Both transforms count from the pixel n // 2, which on an even axis is past the middle.
         origin = [0.5 * (1 - n % 2) for n in shape] + np.array(centre[::-1]) / pixel
         self._shift = np.exp(2j * np.pi * (self.frequencies @ origin)) if origin.any() else None
+        self._unshift = None if self._shift is None else self._shift.conj()
         self._latest: tuple[Array, Toeplitz] | None = None
 
     def apply(self, x: Array) -> Array:
@@ -65,7 +66,7 @@ class VisibilityTransform(Operator):
         return values if self._shift is None else np.multiply(values, self._shift, out=values)
 
     def adjoint(self, y: Array) -> Array:
-        return self._transform.adjoint(y if self._shift is None else y * self._shift.conj())
+        return self._transform.adjoint(y if self._unshift is None else y * self._unshift)
 
     def matrix(self) -> Array:
         down, across = _phasors(self.frequencies, self.input_shape)

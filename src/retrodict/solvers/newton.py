@@ -9,7 +9,7 @@ The slope is kept apart from A^T u / alpha until the end. Tying them, as the pur
 any overshoot through an exponential, and the worst pixel then sets the step for the whole image.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,15 +68,48 @@ def solve(
     start: Solution | None = None,
     tolerance: float | None = None,
     effort: int | None = None,
+    *,
+    slack: float = 0.0,
 ) -> Solution:
-    """Minimise chi²/2 - alpha S until the gap is under `tolerance` nats, or `effort` runs out."""
+    """Minimise chi²/2 - alpha S until the gap is under `tolerance` nats, or `effort` runs out.
+
+    A fit that is sure to be poor may stop at a gap of `slack` times its excess over n / 2.
+    """
+    noise = problem.likelihood
+    is_gaussian = isinstance(noise, GaussianNoise)
+    if (
+        problem.solver == "modes"
+        and isinstance(noise, GaussianNoise)
+        and not problem.prior.is_positive
+    ):
+        return _solve_by_modes(problem, noise, alpha)
+    curvature = (
+        _typical_curvature(problem, noise.root_weight(problem.base)) if is_gaussian else None
+    )
+    small = problem.implicit()
+    if small is None:
+        return _newton(problem, alpha, start, tolerance, effort, slack, curvature)
+    start = start and replace(start, multiplier=np.zeros(small.forward.output_shape))
+    found = _newton(small, alpha, start, tolerance, effort, slack, curvature)
+    prediction = problem.predict(found.hidden)
+    residuals = noise.residuals(prediction)
+    u, chi2 = noise.root_weight(prediction) * residuals, dot(residuals, residuals)
+    return replace(found, problem=problem, multiplier=u, prediction=prediction, chi2=chi2)
+
+
+def _newton(
+    problem: Problem,
+    alpha: float,
+    start: Solution | None,
+    tolerance: float | None,
+    effort: int | None,
+    slack: float,
+    fixed_curvature: Array | None,
+) -> Solution:
     most_iterations = effort or problem.max_iterations
     prior, forward, exact = problem.prior, problem.forward, problem.likelihood
-    if problem.solver == "modes" and isinstance(exact, GaussianNoise) and not prior.is_positive:
-        return _solve_by_modes(problem, exact, alpha)
     aim = default_tolerance(problem) if tolerance is None else tolerance
     point, u = _first_point(problem, alpha, start)
-    curvature: Array | None = None
     recent: list[tuple[float, float]] = []
     is_linear = prior.is_quadratic and isinstance(exact, GaussianNoise)
     usual = forcing = _LINEAR_FORCING if is_linear else _FORCING
@@ -94,6 +127,7 @@ def solve(
         if (pair_gap := data_gap + alpha * prior_gap) < np.inf:
             lower_bound = max(lower_bound, objective - pair_gap)
         gap = max(objective - lower_bound, 0.0)
+        aim = max(aim, slack * (lower_bound - exact.count / 2))
         stalls = 0 if gap < 0.9 * least_gap else stalls + 1
         least_gap = min(gap, least_gap)
         # Below this the objective's own rounding hides any progress.
@@ -124,7 +158,8 @@ def solve(
         iterations, steps = iterations + system.iterations, steps + 1
         del system, pull, x
 
-        if curvature is None or not isinstance(exact, GaussianNoise):
+        curvature = fixed_curvature
+        if curvature is None:
             curvature = _typical_curvature(problem, root_weight)
         recent = [*recent[1 - _MEMORY :], (misfit, point.entropy)]
         barrier = likelihood.misfit(point.prediction) - misfit if likelihood is not exact else 0

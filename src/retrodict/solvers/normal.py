@@ -21,6 +21,7 @@ from .system import System, Traces, probes
 _FEWEST, _MOST, _PER_ROOT = 600, 3000, 6
 # Problems that come here have hundreds of good measurements, which so few give to a tenth.
 _PROBES = 2
+_LARGE, _SAFE_GAIN = 20_000, 1e8
 
 
 class NormalSystem(System):
@@ -33,7 +34,11 @@ class NormalSystem(System):
         self._normal, self._limit, self._root = normal, limit, np.sqrt(variance)
         size = int(np.clip(_PER_ROOT * variance.size**0.5, _FEWEST, _MOST))
         known = np.flatnonzero(normal.is_tabulated)
-        self._bright = np.sort(known[np.argsort(-variance.ravel()[known])[:size]])
+        self._bright = (
+            np.sort(known[np.argpartition(-variance.ravel()[known], size)[:size]])
+            if size < len(known)
+            else known
+        )
 
     def solve(self, b: Array, tolerance: float) -> Array:
         pulled = self._root * self.to_hidden(b)
@@ -41,31 +46,51 @@ class NormalSystem(System):
         # The residual of M is B times that of this system.
         raised = self._faint(self._gain(left))
         magnified = 1 + dot(raised, raised) / (dot(left, raised) or 1)
+        size = dot(left, left) ** 0.5 or 1.0
         z, iterations = conjugate_gradients(
-            self.multiply_faint, np.copy, left, tolerance / magnified, self._limit, smooth=True
+            self._multiply_faint,
+            np.copy,
+            (left / size).astype(self._scaled_root.dtype),
+            tolerance / magnified / size**2,
+            self._limit,
+            smooth=True,
         )
         self.iterations += iterations + 1
+        z = np.multiply(z, size, dtype=float)
         z += self._eliminated(pulled - self._gain(z))
         return b - self.to_data(self._root * z)
-
-    def multiply_faint(self, z: Array) -> Array:
-        """By the Schur complement: this is one iteration's work."""
-        image = self._gain(z)
-        if len(self._bright):
-            image -= self._gain(self._eliminated(image))
-        image += z
-        return self._faint(image)
 
     def probes(self, seed: int) -> Iterator[Array]:
         return islice(super().probes(seed), _PROBES)
 
     def log_determinant(self, seed: int) -> Traces:
-        is_faint = self._faint(np.ones(self.variance.shape, bool))
-        terms = [log_quadrature(self.multiply_faint, z) for z in islice(probes(is_faint, seed), _PROBES)]
+        signs = islice(probes(self._faint(np.ones(self.variance.shape, bool)), seed), _PROBES)
+        kind = self._scaled_root.dtype
+        terms = [log_quadrature(self._multiply_faint, z.astype(kind)) for z in signs]
         return Traces.from_probes(terms, 2 * float(np.log(self._lower_root.diagonal()).sum()))
+
+    def _multiply_faint(self, z: Array) -> Array:
+        """By the Schur complement: this is one iteration's work."""
+        root = self._scaled_root
+        image = root * self._normal.relative(root * z)
+        if len(self._bright):
+            held = self._eliminated(image)
+            held.flat[self._bright] *= root.flat[self._bright]
+            image -= root * self._normal.relative(held)
+        image += z
+        return self._faint(image)
 
     def _gain(self, z: Array) -> Array:
         return self._root * self._normal.apply(self._root * z)
+
+    @cached_property
+    def _scaled_root(self) -> Array:
+        """In single precision, if that is worth having and its rounding is lost beside 1."""
+        root = self._root * self._normal.size**0.5
+        if root.size < _LARGE or root.max() ** 2 > _SAFE_GAIN:
+            return root
+        # Subnormal numbers would slow every product tenfold.
+        return np.asarray(root.clip(1e-12), np.float32)
 
     def _faint(self, z: Array) -> Array:
         z.flat[self._bright] = 0
@@ -75,7 +100,7 @@ class NormalSystem(System):
         """The solution, were there none but the bright elements."""
         from scipy.linalg.blas import dtrsv
 
-        z = np.zeros(pulled.shape)
+        z = np.zeros(pulled.shape, pulled.dtype)
         if len(self._bright):
             half = dtrsv(self._lower_root, pulled.flat[self._bright], lower=True)
             z.flat[self._bright] = dtrsv(self._lower_root, half, lower=True, trans=True)

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..arrays import Array, Shape
+from ..arrays import Array, Shape, dot
 from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import (
     Blurring,
@@ -27,6 +27,7 @@ from ..operators.normal import Normal
 from ..priors import Prior
 from .dense import Compression, DenseSystem
 from .holes import HoleFiller
+from .implicit import ImplicitForward, ImplicitNoise
 from .iterative import IterativeSystem
 from .modes import ModeSystem
 from .normal import NormalSystem
@@ -143,12 +144,29 @@ class Problem:
             assert normal is not None
             return ModeSystem(self.forward, root_weight, variance, normal)
         limit = min(limit, _LONGEST_RUN)
+        if quick := self._normal_at(root_weight):
+            return NormalSystem(self.forward, root_weight, variance, quick, limit)
+        return IterativeSystem(self.forward, root_weight, variance, self._holes, limit)
+
+    def implicit(self) -> Problem | None:
+        """The same problem, held in fewer numbers than its data, if it can be."""
+        noise, size = self.likelihood, prod(self.forward.input_shape)
+        if self.solver != "iterative" or not isinstance(noise, GaussianNoise):
+            return None
+        root_weight = noise.root_weight(self.base)
+        if noise.data.size < 2 * size or not (normal := self._normal_at(root_weight)):
+            return None
+        white = noise.residuals(self.base)
+        pulled = self.forward.adjoint(root_weight * white)
+        other = self.with_likelihood(ImplicitNoise(dot(white, white), pulled, noise.count))
+        other.forward, other.base = ImplicitForward(normal, pulled), np.zeros(())
+        return other
+
+    def _normal_at(self, root_weight: Array) -> Normal | None:
         # Gaussian noise passes the same weights every time.
         if self._normal is None or self._normal[0] is not root_weight:
             self._normal = root_weight, self.forward.normal(root_weight**2)
-        if quick := self._normal[1]:
-            return NormalSystem(self.forward, root_weight, variance, quick, limit)
-        return IterativeSystem(self.forward, root_weight, variance, self._holes, limit)
+        return self._normal[1]
 
     @cached_property
     def _holes(self) -> HoleFiller | None:

@@ -13,17 +13,15 @@ from ...inference import Fit
 from ...operators import Lattices
 from ...priors import Entropy
 from ...solvers import Solution, solve
+from .model import model_from
 from .view import View, smoothed
 
 # While a prior is being learned, a fit may be this many nats from its optimum, and this many a datum.
 _ROUGH, _ROUGH_A_DATUM = 0.3, 1e-4
+# A prior that cannot fit the data will be dropped, and needs its optimum only to this share.
+_SLACK = 0.02
 # With fewer quanta a good measurement, Laplace's method fails for the evidence and the errors.
 _FEWEST = 0.7
-# The two smoothings that make a model, in widths of a blob, and their shares.
-_RADII, _SHARES, _FLOOR = (1.3, 3.9), (0.8, 0.2), 1e-3
-# Light counts as faint under this significance, if it is also this many times under the peak's.
-# There a blob must pass this many of its errors.
-_CLEAR, _CHARGE = 5.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -37,22 +35,27 @@ class Field:
     #: The blobs' brightness, from which a fit starts.
     start: Array
 
-    def modelled_on(self, image: Array, view: View) -> Field:
-        """With that image, smoothed, as its model.
 
-        A positive fit can follow the noise only upwards, and so adds flux wherever it may. The
-        model is therefore lowered where the image is faint, which acts there as a threshold.
-        """
-        model, significance = np.full(image.shape, _FLOOR * image.mean()), np.zeros(image.shape)
-        for radius, share in zip(np.hypot(self.width, 1) * np.array(_RADII), _SHARES, strict=True):
-            smooth = smoothed(image, radius).clip(0)
-            model += share * smooth
-            flux = 2 * np.pi * radius**2 * smooth
-            np.maximum(significance, flux / view.flux_error(radius), out=significance)
-        size = self.quantum / view.flux_error(self.width)
-        clear = min(_CLEAR, significance.max() / _CLEAR)
-        charge = min(size * _CHARGE, 100) / (1 + (significance / clear) ** 2)
-        return replace(self, model=model * np.exp(-charge))
+@dataclass(frozen=True)
+class Lesson:
+    fields: Sequence[Field]
+    #: Each field's share of the image.
+    images: Sequence[Array]
+    seed: int
+
+    def applied(self, view: View) -> Trial:
+        """A fit to this view, with each field's model made from its image."""
+        unfitted, fields = view.unfitted(np.sum(self.images, axis=0)), []
+        for field, image in zip(self.fields, self.images, strict=True):
+            model = model_from(
+                image,
+                unfitted if field is self.fields[-1] else None,
+                view,
+                field.width,
+                field.quantum,
+            )
+            fields.append(replace(field, model=model))
+        return fitted(view, fields, self.seed)
 
 
 @dataclass(frozen=True)
@@ -95,12 +98,9 @@ class Trial:
             fields.append(replace(field, quantum=min(quantum, image.sum() / (_FEWEST * good + 1))))
         return tuple(fields)
 
-    def adapted(self, view: View) -> Trial:
-        """The next fit, to these or other data, with quanta and models learned from this one."""
-        pairs = zip(self.balanced, self.images, strict=True)
-        return fitted(
-            view, [field.modelled_on(image, view) for field, image in pairs], self.fit.seed
-        )
+    def lesson(self) -> Lesson:
+        """All that the next fit needs of this one, which is far smaller."""
+        return Lesson(self.balanced, self.images, self.fit.seed)
 
     @property
     def _good(self) -> list[float]:
@@ -129,4 +129,6 @@ def fitted(view: View, fields: Sequence[Field], seed: int) -> Trial:
         problem, alpha, problem.prior.slope(hidden), none, hidden, none, 0, 0, 0, False, 0, 0
     )
     tolerance = _ROUGH + _ROUGH_A_DATUM * min(none.size, model.size)
-    return Trial(view, tuple(fields), basis, Fit(solve(problem, alpha, start, tolerance), seed))
+    return Trial(
+        view, tuple(fields), basis, Fit(solve(problem, alpha, start, tolerance, slack=_SLACK), seed)
+    )

@@ -11,7 +11,7 @@ from ...solvers import Traces, at_model, solve
 from .. import METHODS
 from ..options import Options
 from . import gaussians
-from .blobs import Field, Trial, fitted
+from .blobs import Field, Lesson, Trial, fitted
 from .view import View
 from .width import NARROWEST, with_best_width
 
@@ -22,9 +22,9 @@ _RADIUS = 2.2
 # The errors allow for one source of this significance, anywhere.
 _HIDDEN = 3.0
 # Multiscale MEM's widths, against the best single one.
-_SCALES, _ROUNDS = (0.9, 2.2, 5.0), 4
+_SCALES, _ROUNDS = (0.9, 2.2, 5.0, 14.0, 40.0), 4
 # The first quantum under a model of Gaussians, and the least for its errors, in errors of a point.
-_STIFF, _DOUBTED = 0.1, 0.4
+_STIFF, _DOUBTED = 0.1, 0.3
 # A model made from the image has used the data once already. This is what its evidence is charged,
 # in nats a good measurement; the odds are then softened, and the freer member always keeps a share.
 _LEARNED, _TEMPER, _MOST_WEIGHT = 0.7, 5.0, 0.85
@@ -84,16 +84,19 @@ def _finished(trial: Trial, method: str, options: Options) -> Outcome:
 
 def _multiscale(pilot: Trial, options: Options) -> Outcome:
     view, (field,) = pilot.view, pilot.balanced
-    widths = [w for scale in _SCALES if (w := scale * field.width) <= min(view.shape) / 6]
-    widths = widths or [field.width]
-    share = replace(field, start=field.start / len(widths))
-    image = pilot.signal / len(widths)
-    trial = fitted(
-        view, [replace(share, width=w).modelled_on(image, view) for w in widths], options.seed
-    )
+    del pilot.fit.system  # on a large grid it holds much, and is not needed again
+    widths = [
+        w
+        for w in field.width * np.array(_SCALES)
+        if w <= max(min(view.shape) / 12, 2.5 * field.width)
+    ]
+    fields = [replace(field, width=w, start=field.start / len(widths)) for w in widths]
+    trial = Lesson(fields, [pilot.signal / len(widths)] * len(widths), options.seed).applied(view)
     for _ in range(_ROUNDS):
         options.progress("Learning the scales")
-        trial = trial.adapted(view)
+        lesson = trial.lesson()
+        del trial
+        trial = lesson.applied(view)
     return _finished(trial, "multiscale", options)
 
 

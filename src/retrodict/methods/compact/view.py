@@ -34,6 +34,7 @@ class View:
         self.response, self.likelihood, self.shape = response, likelihood, response.input_shape
         self.is_dense = isinstance(response, Rows)
         self._weight = likelihood.expected_weight(None)
+        self._normal = response.normal(self._weight)
         self._errors: dict[float, float] = {}
         self._latest: tuple[object, Problem] | None = None
 
@@ -58,33 +59,43 @@ class View:
         point = np.zeros(self.shape)
         point[self.shape[0] // 2, self.shape[1] // 2] = 1
         source = smoothed(point, width)
-        if normal := self.response.normal(self._weight):
-            return dot(source, normal.apply(source))
-        seen = self.response.apply(source)
-        return dot(seen, self._weight * seen)
+        return dot(source, self._echo(source))
 
-    def match(self, width: float) -> Match:
+    def match(self, width: float, pulled: Array) -> Match:
         error = self.flux_error(width)
-        return Match(width, smoothed(self.pulled, width) * error**2, error)
+        return Match(width, smoothed(pulled, width) * error**2, error)
+
+    def unfitted(self, image: Array) -> Array:
+        """The weighted back-projection of the residuals."""
+        return self._pulled - self._echo(image)
+
+    def _echo(self, image: Array) -> Array:
+        if self._normal:
+            return self._normal.apply(image)
+        return self.response.adjoint(self._weight * self.response.apply(image))
 
     @cached_property
-    def pulled(self) -> Array:
+    def _pulled(self) -> Array:
         return self.response.adjoint(self._weight * self.likelihood.data)
 
-    @cached_property
-    def matches(self) -> list[Match]:
-        count = max(int(np.log2(min(self.shape) / 2)), 1)
-        return [self.match(width) for width in 0.5 * 2.0 ** np.arange(count)]
-
-    @cached_property
+    @property
     def best_match(self) -> Match:
-        return max(self.matches, key=lambda match: match.significance.max())
+        return self.match(max(self._survey)[1], self._pulled)
 
-    @cached_property
+    @property
     def shows_a_source(self) -> bool:
         """Whether one of any width, anywhere, has more evidence than none."""
-        odds = [source_log_odds(match.significance.clip(0)) for match in self.matches]
+        odds = [one[2] for one in self._survey]
         return bool(np.logaddexp.reduce(odds) - np.log(len(odds)) > MARGIN)
+
+    @cached_property
+    def _survey(self) -> list[tuple[float, float, float]]:
+        """For each width: the greatest significance, that width, and the log odds of a source."""
+        rows = []
+        for width in 0.5 * 2.0 ** np.arange(max(int(np.log2(min(self.shape) / 2)), 1)):
+            significance = self.match(width, self._pulled).significance.clip(0)
+            rows.append((float(significance.max()), width, source_log_odds(significance)))
+        return rows
 
 
 def smoothed(image: Array, width: float) -> Array:

@@ -23,25 +23,27 @@ def first_trial(view: View, options: Options) -> Trial:
     model = flux * (0.9 * shape / shape.sum() + 0.1 / shape.size)
     width = max(match.width / 3, NARROWEST) if options.width is None else options.width
     field = Field(width, min(flux / 100, 3 * match.error), model, model)
-    return fitted(view, [field], options.seed).adapted(view)
+    return fitted(view, [field], options.seed).lesson().applied(view)
 
 
 def with_best_width(origin: Trial, options: Options) -> Trial:
+    view, (field,), lessons = origin.view, origin.fields, {0: origin.lesson()}
     if options.width is not None:
-        return origin.adapted(origin.view)
+        return lessons[0].applied(view)
     options.progress("Choosing the width")
-    view, (field,), trials = origin.view, origin.fields, {0: origin}
+    evidence = {0: origin.log_evidence}
     for stride, patience in (-1, _TEMPER), (1, 0):
         step = 0
-        while trials[step].log_evidence >= max(t.log_evidence for t in trials.values()) - patience:
+        while evidence[step] >= max(evidence.values()) - patience:
             width = field.width * _RATIO ** (step + stride)
             if not NARROWEST / 1.2 <= width <= min(view.shape) / 8:
                 break
-            near = replace(trials[step].balanced[0], width=width)
+            trial = fitted(view, [replace(lessons[step].fields[0], width=width)], options.seed)
             step += stride
-            trials[step] = fitted(view, [near], options.seed)
-    evidence = np.array([trial.log_evidence for trial in trials.values()])
-    mean = float(np.average(list(trials), weights=np.exp((evidence - evidence.max()) / _TEMPER)))
-    nearest = trials[round(mean)]
-    chosen = replace(nearest.balanced[0], width=field.width * _RATIO**mean)
-    return fitted(view, [chosen.modelled_on(nearest.signal, view)], options.seed)
+            lessons[step], evidence[step] = trial.lesson(), trial.log_evidence
+            del trial
+    logs = np.array(list(evidence.values()))
+    mean = float(np.average(list(evidence), weights=np.exp((logs - logs.max()) / _TEMPER)))
+    nearest = lessons[round(mean)]
+    chosen = replace(nearest.fields[0], width=field.width * _RATIO**mean)
+    return replace(nearest, fields=[chosen]).applied(view)

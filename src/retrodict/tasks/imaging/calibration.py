@@ -73,7 +73,7 @@ def calibrate(
         elif pilot is None or change > 1:
             pilot = with_best_width(first_trial(view, options), options)
         else:
-            pilot = pilot.adapted(view)
+            pilot = pilot.lesson().applied(view)
             pilot = with_best_width(pilot, options) if change > 0.3**2 else pilot
         found = Calibration(weights, view, compressed, pilot)
         weights = _reweighted(rows, span, found, policy)

@@ -85,7 +85,10 @@ def _needed_field(rows: Sampled, wide: Grid, pilot_on: Callable[[Grid], Trial | 
         return np.inf
     is_lit = np.zeros(wide.shape, bool)
     for width in 1.0, 2.0:
-        flux, error = 4 * np.pi * width**2 * smoothed(pilot.signal, width), pilot.view.flux_error(width)
+        flux, error = (
+            4 * np.pi * width**2 * smoothed(pilot.signal, width),
+            pilot.view.flux_error(width),
+        )
         # The wider look is for faint light, and must not count the wings that it gives the bright.
         is_clear = flux > np.clip(_CLEAR * error, _DIMMEST * flux.max(), 0.4 * flux.max())
         is_lit |= is_clear & (pilot.signal * 4 * np.pi * width**2 > flux / 3)

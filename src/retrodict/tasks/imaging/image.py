@@ -67,13 +67,16 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     reasons, usable = np.where(rows.is_usable, 0, _FLAGGED), np.flatnonzero(rows.is_usable)
     is_apart = np.zeros(len(reasons), bool)
     if isinstance(rows, Fringes):
-        reasons[usable[rows.select(usable).repeats()]] = _REPEAT
+        reasons[usable[rows.select(rows.is_usable).repeats()]] = _REPEAT
         is_apart[usable] = beyond_a_gap(rows.length[usable])
     linked = rows.select((reasons == 0) & ~is_apart)
 
     def pilot_on(grid: Grid) -> Trial | None:
         options.progress("Finding the field")
-        held, plain = linked.select(linked.is_held(grid.pixel)), Options(width=0.5, seed=options.seed)
+        held, plain = (
+            linked.select(linked.is_held(grid.pixel)),
+            Options(width=0.5, seed=options.seed),
+        )
         span = Span(held.response(grid), held.cells(grid))
         return calibrate(held, span, groups, policy, plain, rounds=2).pilot
 
@@ -88,7 +91,7 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
             f"{coarsest:.3g}. Check that the pixel and the frequencies are in the same unit of angle."
         )
 
-    kept = rows.select(used)
+    kept = rows.select(reasons == 0)
     if request.flux is not None and isinstance(kept, Fringes):
         kept = kept.with_flux(request.flux)
     options = replace(options, width=options.width and options.width / grid.pixel)

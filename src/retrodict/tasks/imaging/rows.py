@@ -35,6 +35,9 @@ class Sampled(ABC):
     is_counts: ClassVar[bool] = False
 
     def select(self, rows: Array) -> Self:
+        """`rows` is a mask."""
+        if rows.all():
+            return self
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
 
     @property
