@@ -48,10 +48,10 @@ def ring(post):
 
 
 def jet(post):
-    """The position angle of the light 1-10 mas from the core, and the flux within 20 mas."""
+    """The position angle of the light 1-20 mas from the core, and the flux within 20 mas."""
     place = post.x - post.peak[0] + 1j * (post.y[:, None] - post.peak[1])
-    way = np.sum((post.estimate * place)[(abs(place) > 1) & (abs(place) < 10)])
-    return np.degrees(np.arctan2(-way.real, way.imag)) % 360, post.measure(abs(place) < 20)
+    way = np.sum((post.estimate * place)[(abs(place) > 1) & (abs(place) < 20)])
+    return np.degrees(np.arctan2(-way.real, way.imag)) % 360, post.estimate[abs(place) < 20].sum()
 
 
 def main():
@@ -76,7 +76,7 @@ def main():
         ),
         "MOJAVE": (
             lambda: visibilities("mojave"),
-            lambda post: "{:.1f} deg, {} Jy".format(*jet(post)),
+            lambda post: "{:.1f} deg, {:.2f} Jy".format(*jet(post)),
         ),
     }
     visibilities("stix")

@@ -49,4 +49,6 @@ class Toeplitz(Normal):
         self._single = self._double.astype(np.float32)
 
     def relative(self, x: Array) -> Array:
-        return padded_filtered(x, self._single if x.dtype == np.float32 else self._double, self._grid)
+        return padded_filtered(
+            x, self._single if x.dtype == np.float32 else self._double, self._grid
+        )

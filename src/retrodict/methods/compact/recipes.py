@@ -90,8 +90,12 @@ def _multiscale(pilot: Trial, options: Options) -> Outcome:
         for w in field.width * np.array(_SCALES)
         if w <= max(min(view.shape) / 12, 2.5 * field.width)
     ]
-    fields = [replace(field, width=w, start=field.start / len(widths)) for w in widths]
-    trial = Lesson(fields, [pilot.signal / len(widths)] * len(widths), options.seed).applied(view)
+    # Data that miss the broadest scales would leave a wide field whatever light it started with.
+    shares = 1 / np.array(widths)
+    shares /= shares.sum()
+    pairs = zip(widths, shares, strict=True)
+    fields = [replace(field, width=w, start=share * field.start) for w, share in pairs]
+    trial = Lesson(fields, [share * pilot.signal for share in shares], options.seed).applied(view)
     for _ in range(_ROUNDS):
         options.progress("Learning the scales")
         lesson = trial.lesson()

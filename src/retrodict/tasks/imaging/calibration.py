@@ -151,11 +151,12 @@ def _scales(chi2: Array, freedom: Array, last: Array, policy: Policy) -> Array:
         return last
     total, variance = freedom.sum(), chi2.sum() / freedom.sum()
     spread = np.sum((chi2 - variance * freedom)[is_tested] ** 2 / freedom[is_tested])
-    differ = is_tested.sum() > 1 and spread > 2 * variance**2 * chdtri(is_tested.sum() - 1, 2e-3)
-    if differ or np.ptp(last):
+    # A step once taken is kept on weaker evidence, or the rounds could go to and fro.
+    chance = 0.05 if np.ptp(last) else 0.002
+    if is_tested.sum() > 1 and spread > 2 * variance**2 * chdtri(is_tested.sum() - 1, chance):
         typical = np.median(chi2[is_tested] / freedom[is_tested])
         return np.asarray(np.sqrt((chi2 + _INERTIA * typical) / (freedom + _INERTIA)))
-    is_free = policy.is_guess or last[0] != 1 or refutes(chi2.sum(), total, total)
+    is_free = policy.is_guess or refutes(chi2.sum(), total, total if last[0] == 1 else total / 2)
     return np.full(len(last), np.sqrt(variance) if is_free else 1.0)
 
 

@@ -1,4 +1,4 @@
-"""Accuracy and error bars of images from visibilities: python benchmarks/flares.py [METHOD ...]
+"""Accuracy and error bars of images from visibilities: python benchmarks/imaging.py [METHOD ...]
 
 The scenes are seen at the (u, v) points of a RHESSI observation in ../shared/data.
 """
