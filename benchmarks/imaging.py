@@ -70,7 +70,7 @@ def imaged(problem, method="auto"):
 
 
 def misses(post, truth):
-    """In quoted errors: lit pixels; the flux and centroid within 8" of places in the source; all."""
+    """In quoted errors: lit pixels; flux and centroid within 8" of places in the source; all."""
     is_lit, rng = truth > 0.05 * truth.max(), np.random.default_rng(0)
     fluxes, centroids = [], []
     for row, column in rng.choice(np.argwhere(is_lit), 4):

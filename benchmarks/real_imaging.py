@@ -1,4 +1,4 @@
-"""The real visibilities and counts in ../shared/data/fourier, with nothing but their files given."""
+"""The real visibilities and counts in ../shared/data/fourier, with only their files given."""
 
 import time
 from pathlib import Path
@@ -33,7 +33,7 @@ def footpoint_misses(post):
 
 
 def ring(post):
-    """The diameter, about the centre that makes it most even; and the south's light over the north's."""
+    """The diameter about the centre that makes it most even, and south's light over north's."""
     angles, radii = np.linspace(0, 2 * np.pi, 72, endpoint=False), np.linspace(0.008, 0.035, 109)
     image, best = gaussian_filter(post.estimate, 0.002 / post.pixel), (np.inf,)
     for centre in np.linspace(-0.01, 0.01, 21) + 1j * np.linspace(-0.01, 0.01, 21)[:, None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 from typing import Any, TypeVar
 
 import ducc0
@@ -120,7 +121,7 @@ def filtered(x: Array, transfer: Array) -> Array:
 
 
 def padded_filtered(image: Array, transfer: Array, grid: Shape) -> Array:
-    """As `filtered`, for an image in the corner of a larger, empty grid. Empty rows cost nothing."""
+    """As `filtered`, for an image in the corner of a larger grid. Empty rows cost nothing."""
     (rows, columns), threads = image.shape, _threads(transfer)
     lines, modes = (
         np.zeros((rows, grid[1]), transfer.dtype),
@@ -139,6 +140,7 @@ class ScatteredTransform:
     """The sum of x exp(+2 pi i f . (index - n // 2)) at each frequency f, in cycles a pixel."""
 
     def __init__(self, frequencies: Array, shape: Shape, precision: float) -> None:
+        self._settings, self._lock = (frequencies, shape, precision), Lock()
         is_large = len(frequencies) + np.prod(shape) >= _THREADED_SIZE
         self._plan = ducc0.nufft.plan(
             nu2u=True,
@@ -150,10 +152,15 @@ class ScatteredTransform:
         )
 
     def apply(self, x: Array) -> Array:
-        return np.asarray(self._plan.u2nu(forward=False, grid=x.astype(complex)))
+        with self._lock:  # two threads in one plan crash it
+            return np.asarray(self._plan.u2nu(forward=False, grid=x.astype(complex)))
 
     def adjoint(self, y: Array) -> Array:
-        return np.asarray(self._plan.nu2u(forward=True, points=np.asarray(y, complex)).real)
+        with self._lock:
+            return np.asarray(self._plan.nu2u(forward=True, points=np.asarray(y, complex)).real)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._settings
 
 
 def mode_mean(values: Array, grid: Shape) -> float:

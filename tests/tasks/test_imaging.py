@@ -1,3 +1,5 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -39,9 +41,45 @@ def test_every_method_finds_an_off_centre_source_on_an_oblong_grid(method, bound
 def test_without_compression_the_answer_is_as_good(monkeypatch, plain):
     monkeypatch.setattr(span, "_MOST_RANK", 10)
     post = image(*observe(), "auto")
-    assert (post.converged, post.method) == (True, "multiscale")
-    assert error(post) < 1.5 * error(plain)
+    assert post.converged
+    assert "mem about Gaussians" in post.choices["members"]
+    assert error(post) < error(plain)
     assert post.flux[1] == pytest.approx(plain.flux[1], rel=0.3)
+
+
+def test_samples_drawn_side_by_side_share_one_transform_and_it_pickles(rng):
+    u, v = rng.uniform(-0.5, 0.5, (2, 3000))
+    transform = pickle.loads(pickle.dumps(rd.VisibilityTransform(u, v, (64, 64), exact=False)))
+    with ThreadPoolExecutor(2) as pool:
+        seen = list(pool.map(transform.apply, [np.eye(64)] * 40))
+    expected = np.exp(2j * np.pi * np.outer(u + v, np.arange(64) - 31.5)).sum(axis=1)
+    np.testing.assert_allclose(seen, [expected] * 40, atol=1e-5)
+
+
+def test_a_field_far_wider_than_the_widest_fringe_gains_no_flux():
+    assert image(*observe(each=4), shape=100, pixel=4.0).flux[0] == pytest.approx(100, rel=0.06)
+
+
+def test_a_point_on_one_pixel_stays_there():
+    truth = np.zeros(SHAPE)
+    truth[7, 20] = 100
+    post = image(*observe(truth), "auto")
+    assert error(post, truth) < 0.06
+    assert post.noise_scale == 1
+
+
+def test_a_negative_source_is_imaged_by_a_signed_method_and_reported_by_the_rest():
+    post = image(*observe(-scene()), "wiener")
+    assert (post.flux[0], post.noise_scale) == pytest.approx((-100, 1), rel=0.05)
+    assert "not positive" in image(*observe(-scene())).summary()
+
+
+def test_twenty_counts_give_a_flux_with_poissons_error():
+    counts, collimators, _ = modulated(exposure=0.0005, background=0.0)
+    unit = 1 / collimators.exposure.sum()
+    flux, deviation = counted(counts, collimators, "auto").flux
+    assert flux == pytest.approx(counts.sum() * unit, rel=0.2)
+    assert deviation == pytest.approx(counts.sum() ** 0.5 * unit, rel=0.35)
 
 
 def test_errors_of_region_fluxes_are_honest():
@@ -135,7 +173,8 @@ def test_noise_is_nothing_but_a_ten_sigma_point_is_found():
     truth = np.zeros(SHAPE)
     for seed in range(5):
         post = image(*observe(truth, seed=seed), "auto")
-        assert not (post.detected or post.estimate.any())
+        assert not post.detected
+        assert not post.estimate.any()
     assert not image(*observe(truth)[:3], 1.0).detected
     truth[6, 20] = 10 * 2 / np.sqrt(72)
     post = image(*observe(truth), "auto")

@@ -15,7 +15,7 @@ from ..methods.options import Progress, quietly
 from ..operators import Lattices, Parts
 from ..tasks.imaging.calibration import Policy
 from ..tasks.imaging.counts import Bins, bins_of
-from ..tasks.imaging.image import REASONS, Imaged, Request, image
+from ..tasks.imaging.image import MISFIT, REASONS, Imaged, Request, image
 from ..tasks.imaging.rows import Sampled
 from ..tasks.imaging.visibilities import Fringes, fringes_of
 from ..tasks.layout import Layout
@@ -144,6 +144,11 @@ def _result(
         notes.append("The groups' errors are not equally good, so each has a scale of its own.")
     elif factor == 1 and common != 1:
         notes.append(scale_note(common))
+    if factor == 1 and common > MISFIT:
+        notes.append(
+            "So large a misfit usually means light outside the field, pixels that are too coarse, "
+            "a wrong total flux, or a source that is not positive."
+        )
     is_outlier = left_out == "outlier"
     members |= _compared(rows, imaged, post.estimate) | {
         "outliers": is_outlier,

@@ -143,11 +143,12 @@ class GaussianNoise(Likelihood):
 
 
 class CompressedNoise(GaussianNoise):
-    """White data that stand for more: `beyond` is the chi² of those that no signal can reach."""
+    """White data that stand for the `original`, whose other combinations no signal can reach."""
 
-    def __init__(self, data: Array, beyond: float, original: Likelihood) -> None:
+    def __init__(self, data: Array, original: Likelihood) -> None:
         super().__init__(data, 1.0, fit_scale=False)
-        self._beyond, self._count = beyond, original.count
+        self._beyond = max(2 * original.misfit(np.zeros(())) - dot(data, data), 0.0)
+        self._count = original.count
         self._normalisation = original.log_normalisation()
 
     @property

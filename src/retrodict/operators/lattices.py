@@ -110,7 +110,7 @@ class Lattices(Operator):
 
 
 class _Tabulated(Through):
-    """Between two blobs that no edge cuts, the matrix depends only on their widths and their lag."""
+    """Between two blobs that no edge cuts, the matrix depends on their widths and lag alone."""
 
     def __init__(self, normal: Toeplitz, basis: Lattices) -> None:
         super().__init__(normal, basis.apply, basis.adjoint)
@@ -125,8 +125,8 @@ class _Tabulated(Through):
         self._places, self.is_tabulated = np.concatenate(places), np.concatenate(whole)
         for a, b in combinations_with_replacement(range(len(places)), 2):
             both = np.convolve(basis.fields[a].profile, basis.fields[b].profile)
-            down, across = (Banded(_sliding(both, n)) for n in normal.beam.shape)
-            table = down.down(across.across(normal.beam))
+            first, second = (Banded(_sliding(both, n)) for n in normal.beam.shape)
+            table = first.down(second.across(normal.beam))
             # It is even, so one half is enough.
             self._tables[a, b] = table.ravel()[table.size // 2 :] * (
                 basis.gains[a] * basis.gains[b]

@@ -48,6 +48,11 @@ class Toeplitz(Normal):
         self._double = transfer / self.size
         self._single = self._double.astype(np.float32)
 
+    def between(self, rows: Array, columns: Array) -> Array:
+        """The matrix between these pixels."""
+        places = rows * self.beam.shape[1] + columns
+        return np.asarray(self.beam.take(self.beam.size // 2 + places[:, None] - places))
+
     def relative(self, x: Array) -> Array:
         return padded_filtered(
             x, self._single if x.dtype == np.float32 else self._double, self._grid

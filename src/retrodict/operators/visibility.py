@@ -74,12 +74,13 @@ class VisibilityTransform(Operator):
         return np.reshape(down[:, :, None] * across[:, None], (len(down), -1))
 
     def normal(self, weight: Array) -> Toeplitz:
-        weight = np.broadcast_to(weight, self.output_shape)
-        if self._latest is None or not np.array_equal(self._latest[0], weight):
+        weight, latest = np.broadcast_to(weight, self.output_shape), self._latest
+        if latest is None or not np.allclose(latest[0], weight, rtol=1e-14, atol=0):
             lags = tuple(2 * n - 1 for n in self.input_shape)
-            wide = VisibilityTransform(*self.frequencies.T[::-1], lags, precision=_BEAM_PRECISION)  # type: ignore[misc,arg-type]
-            self._latest = weight, Toeplitz(wide.adjoint(weight))
-        return self._latest[1]
+            v, u = self.frequencies.T
+            wide = VisibilityTransform(u, v, lags, precision=_BEAM_PRECISION)
+            latest = self._latest = weight, Toeplitz(wide.adjoint(weight))
+        return latest[1]
 
 
 class Modulation(Operator):

@@ -1,7 +1,7 @@
 """Methods for sources on an empty sky, seen through a response that is no convolution."""
 
-from .recipes import image_by
+from .recipes import SIGNED, image_by
 from .span import Span
 from .view import View
 
-__all__ = ["Span", "View", "image_by"]
+__all__ = ["SIGNED", "Span", "View", "image_by"]

@@ -16,7 +16,7 @@ from ...solvers import Solution, solve
 from .model import model_from
 from .view import View, smoothed
 
-# While a prior is being learned, a fit may be this many nats from its optimum, and this many a datum.
+# While a prior is being learned, a fit may be this far from its optimum: in nats, and nats a datum.
 _ROUGH, _ROUGH_A_DATUM = 0.3, 1e-4
 # A prior that cannot fit the data will be dropped, and needs its optimum only to this share.
 _SLACK = 0.02

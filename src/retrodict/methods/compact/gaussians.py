@@ -1,8 +1,8 @@
 """A model for the entropy that is a sum of elliptical Gaussians, averaged over their number.
 
-Each has six settings: ln flux, its centre, and the lower triangle that whitens it, as two logarithms
-of widths and a shear. Fits start from a sharper image's own clumps, and Laplace's method gives their
-evidence.
+Each has six settings: ln flux, its centre, and the lower triangle that whitens it, as two
+logarithms of widths and a shear. Fits start from a sharper image's own clumps, and Laplace's method
+gives their evidence.
 """
 
 from dataclasses import dataclass
@@ -11,12 +11,15 @@ from math import lgamma
 import numpy as np
 
 from ...arrays import Array
+from ...likelihoods import GaussianNoise
 from .view import View, smoothed
 
 SETTINGS, MOST = 6, 12
 _NARROWEST = 0.3
 # The share of the flux that may lie outside the pixels that are fitted.
 _OUTSIDE = 2e-4
+# If the data must first be compressed for them.
+_MOST_PIXELS = 2000
 _MOST_STEPS, _SETTLED = 30, 0.05
 _DECISIVE = 3.0
 _RESTARTS = 5
@@ -33,15 +36,19 @@ class Mixture:
 
 
 class _Fitter:
-    def __init__(self, view: View, image: Array, width: float) -> None:
-        halo = smoothed(image, 2 + width)
-        faintest = np.sort(halo, None)
-        self.support = halo >= faintest[np.searchsorted(faintest.cumsum(), _OUTSIDE * halo.sum())]
-        self._places = np.argwhere(self.support).T.astype(float)
-        self._rows = view.response.matrix()[:, self.support.ravel()]
-        self._columns = np.ascontiguousarray(self._rows.T, np.float32)
-        self._likelihood = view.likelihood
-        is_lit = image > 1e-3 * image.max()
+    def __init__(
+        self,
+        rows: Array,
+        likelihood: GaussianNoise,
+        support: Array,
+        image: Array,
+        width: float,
+        widest: float,
+    ) -> None:
+        self._rows, self._likelihood, self.support = rows, likelihood, support
+        self._columns = np.ascontiguousarray(rows.T, np.float32)
+        self._places = np.argwhere(support).T.astype(float)
+        is_lit = support & (image > 1e-3 * image.max())
         self._lit, self._light = np.argwhere(is_lit).astype(float), image[is_lit]
 
         centre = np.average(self._lit, 0, self._light)
@@ -50,7 +57,7 @@ class _Fitter:
         self._precision = np.diag(np.array([1.5, 1.5 * extent, 1.5 * extent, 0.8, 0.8, 0.5]) ** -2)
         # The two widths are likely to be alike.
         self._precision[3:5, 3:5] += [[2, -2], [-2, 2]]
-        self._widest = np.log(max(view.shape))
+        self._widest = np.log(widest)
 
     def clumps(self, number: int, rng: np.random.Generator) -> Array:
         """By expectation-maximisation on the image, from centres drawn far apart."""
@@ -142,9 +149,18 @@ def _gaussians(settings: Array, places: Array) -> tuple[Array, Array, Array]:
     return light * (np.exp(flux - down - across) / (2 * np.pi)), a, b
 
 
-def mixture(view: View, image: Array, width: float, seed: int) -> Mixture:
-    fitter, rng = _Fitter(view, image, width), np.random.default_rng(seed)
-    fits = list[Mixture]()
+def mixture(view: View, image: Array, width: float, seed: int) -> Mixture | None:
+    """`image` is made of blobs of this `width`. None, if it is too widespread."""
+    halo = smoothed(image, 2 + width)
+    rising = np.sort(halo, None)
+    outside = int(np.searchsorted(rising.cumsum(), _OUTSIDE * halo.sum()))
+    if not view.is_dense:
+        outside = max(outside, halo.size - _MOST_PIXELS)
+    support = halo >= rising[outside]
+    if image[support].sum() < 0.8 * image.sum() or not (seen := view.within(support)):
+        return None
+    fitter = _Fitter(*seen, support, image, width, 2 * view.widest)
+    rng, fits = np.random.default_rng(seed), list[Mixture]()
     for number in range(1, max(min(MOST, view.likelihood.count // SETTINGS), 1) + 1):
         fits.append(fitter.fit(fitter.clumps(number, rng)))
         best = max(fits, key=lambda fit: fit.log_evidence)

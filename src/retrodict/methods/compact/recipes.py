@@ -15,6 +15,8 @@ from .blobs import Field, Lesson, Trial, fitted
 from .view import View
 from .width import NARROWEST, with_best_width
 
+#: The methods whose images may take either sign.
+SIGNED = "wiener", "fastmem", "wavelet"
 # The gap at which the last fit stops: in nats, and in nats a datum.
 _FINE, _FINE_A_DATUM = 1e-3, 2e-5
 # The narrowest pixon's radius, against the best single width: a little sharper than that blob.
@@ -23,8 +25,11 @@ _RADIUS = 2.2
 _HIDDEN = 3.0
 # Multiscale MEM's widths, against the best single one.
 _SCALES, _ROUNDS = (0.9, 2.2, 5.0, 14.0, 40.0), 4
-# The first quantum under a model of Gaussians, and the least for its errors, in errors of a point.
-_STIFF, _DOUBTED = 0.1, 0.3
+# With more good measurements than this, a dozen Gaussians cannot compete.
+_INTRICATE = 180
+# In errors of a blob: the first quantum under a model of Gaussians. The model was fitted too, so the
+# errors take the quantum to be at least the second, or the third under a model made from the image.
+_STIFF, _DOUBTED_GAUSSIANS, _DOUBTED = 0.1, 0.3, 1.0
 # A model made from the image has used the data once already. This is what its evidence is charged,
 # in nats a good measurement; the odds are then softened, and the freer member always keeps a share.
 _LEARNED, _TEMPER, _MOST_WEIGHT = 0.7, 5.0, 0.85
@@ -35,7 +40,7 @@ def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> 
     if pilot is None:
         return _nothing(view, method, options)
     options = replace(options, rough=pilot.signal)
-    if method in ("wiener", "fastmem", "wavelet"):
+    if method in SIGNED:
         return METHODS[method](view.response, view.likelihood, options)
     if method == "edge":
         return METHODS[method](view.response, view.likelihood, replace(options, positive=True))
@@ -48,7 +53,7 @@ def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> 
         return _multiscale(pilot, options)
     if method == "mem" or options.mem_settings:
         return _finished(with_best_width(pilot, options), "mem", options)
-    if not view.is_dense:
+    if pilot.fit.good.value > _INTRICATE:
         return _multiscale(pilot, options)
     return _blend(with_best_width(pilot, options), options)
 
@@ -62,7 +67,7 @@ def _nothing(view: View, method: str, options: Options) -> Outcome:
     return Outcome(fit, method, "detection limit", detected=False, choices={"prior": "Gaussian"})
 
 
-def _finished(trial: Trial, method: str, options: Options) -> Outcome:
+def _finished(trial: Trial, method: str, options: Options, doubt: float = _DOUBTED) -> Outcome:
     options.progress("Solving")
     rough, view = trial.fit.solution, trial.view
     if options.alpha == "auto":
@@ -76,9 +81,11 @@ def _finished(trial: Trial, method: str, options: Options) -> Outcome:
         outcome = infer(rough.problem, options.alpha, options.seed, guess=rough.alpha)
     widths = tuple(float(field.width) for field in trial.fields)
     choices: Choices = {"prior": "entropy", "width": widths if widths[1:] else widths[0]}
-    floor = np.zeros(rough.hidden.shape)
-    finest = trial.basis.split(floor)[0]
-    finest += (_HIDDEN * view.flux_error(widths[0])) ** 2 / finest.size
+    floor = outcome.fit.solution.hidden.copy()
+    parts = trial.basis.split(floor)
+    for part, width, gain in zip(parts, widths, trial.basis.gains, strict=True):
+        part *= doubt * view.flux_error(width) / gain * (options.alpha == "auto")
+    parts[0] += (_HIDDEN * view.flux_error(widths[0])) ** 2 / parts[0].size
     return replace(outcome, method=method, choices=choices, least_variance=floor)
 
 
@@ -86,9 +93,7 @@ def _multiscale(pilot: Trial, options: Options) -> Outcome:
     view, (field,) = pilot.view, pilot.balanced
     del pilot.fit.system  # on a large grid it holds much, and is not needed again
     widths = [
-        w
-        for w in field.width * np.array(_SCALES)
-        if w <= max(min(view.shape) / 12, 2.5 * field.width)
+        w for w in field.width * np.array(_SCALES) if w <= max(view.widest / 2, 2.5 * field.width)
     ]
     # Data that miss the broadest scales would leave a wide field whatever light it started with.
     shares = 1 / np.array(widths)
@@ -107,27 +112,27 @@ def _multiscale(pilot: Trial, options: Options) -> Outcome:
 def _blend(free: Trial, options: Options) -> Outcome:
     """Entropy about the image's own smoothing, and about a sum of Gaussians if that can compete."""
     view, good, plain = free.view, free.fit.good.value, _finished(free, "mem", options)
-    if good > 2.5 * gaussians.SETTINGS * gaussians.MOST:
-        return plain
     options.progress("Trying Gaussians")
     mixture = gaussians.mixture(view, free.signal, free.fields[0].width, options.seed)
+    if mixture is None:
+        return plain
     lead = mixture.log_evidence + view.likelihood.log_normalisation() - free.log_evidence
     weight = round(_MOST_WEIGHT * (1 + np.tanh((lead + _LEARNED * good) / _TEMPER / 2)) / 2, 2)
     if weight < 0.05:
         return plain
 
     model, error = mixture.image + 1e-5 * mixture.image.mean(), view.flux_error(NARROWEST)
+    width = min(NARROWEST, free.fields[0].width)
     # Blobs of the narrowest width have the variance of a pixel, over which they spread each sample.
-    trial = fitted(view, [Field(NARROWEST, _STIFF * error, model, model)], options.seed)
+    trial = fitted(view, [Field(width, _STIFF * error, model, model)], options.seed)
     for _ in range(2):
         trial = fitted(view, trial.balanced, options.seed)
-    shaped = _finished(trial, "mem", options)
+    shaped = _finished(trial, "mem", options, _DOUBTED_GAUSSIANS)
     # The model's own settings were fitted too.
     shaped.fit.good = Traces(shaped.fit.good.value + gaussians.SETTINGS * mixture.number)
     shaped.fit.log_evidence = Traces(free.log_evidence + lead)
-    floor = shaped.least_variance + _DOUBTED * error * shaped.fit.solution.hidden
     named = [
-        (weight, "mem about Gaussians", replace(shaped, least_variance=floor)),
+        (weight, "mem about Gaussians", shaped),
         (round(1 - weight, 2), "mem", plain),
     ]
     weights, names, members = zip(*sorted(named, key=lambda one: -one[0]), strict=True)

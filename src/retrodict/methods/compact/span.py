@@ -14,6 +14,7 @@ from ...arrays import Array
 from ...likelihoods import GaussianNoise
 from ...likelihoods.gaussian import CompressedNoise
 from ...operators import Operator, Rows
+from .root import Root
 from .view import View
 
 # Of the strongest mode's power.
@@ -38,9 +39,7 @@ class Span:
             self._columns = self._each(response.apply, self._duals)
 
     def view(self, noise: GaussianNoise) -> tuple[View, Callable[[Array], Array]]:
-        """The data as a method sees them, and the same for any other values that they might have."""
-        from scipy.linalg.lapack import dpstrf, dtrtrs
-
+        """The data as a method sees them, and the same for any other values of theirs."""
         if self._rows is None:
             return View(self.response, noise), lambda values: values
         weight, columns = noise.expected_weight(None), self._columns
@@ -49,21 +48,17 @@ class Span:
         else:
             weighted = columns * np.sqrt(weight).ravel()
             gram = weighted @ weighted.T
-        # Pivoting copes with modes that only rows of no weight could see.
-        factor, order, rank, _ = dpstrf(gram, tol=1e-13 * gram.diagonal().max())
-        upper, order = np.triu(factor[:rank]), order - 1
+        root = Root(gram)
 
         def compressed(values: Array) -> Array:
             if columns is None:
                 pulled = self._duals @ self.response.adjoint(weight * values).ravel()
             else:
                 pulled = columns @ (weight * values).ravel()
-            return np.asarray(dtrtrs(upper[:, :rank], pulled[order[:rank]], trans=1)[0])
+            return root.whitened(pulled)
 
-        data = compressed(noise.data)
-        beyond = max(2 * noise.misfit(np.zeros(())) - data @ data, 0)
-        rows = Rows(upper[:, order.argsort()] @ self._rows, self.response.input_shape)
-        return View(rows, CompressedNoise(data, beyond, noise)), compressed
+        rows = Rows(root.rows @ self._rows, self.response.input_shape)
+        return View(rows, CompressedNoise(compressed(noise.data), noise)), compressed
 
     def _search(self, least_rank: int) -> tuple[Array, Array] | None:
         """The rows, and the images that each of them alone sees; unless there are too many."""
@@ -76,7 +71,7 @@ class Span:
             images[new] = 2 * rng.integers(0, 2, images[new].shape, np.int8) - 1
             echoes[new] = self._normal(images[new], 1.0)
             powers, mixtures = np.linalg.eigh(images[:made] @ echoes[:made].T)
-            rank = np.count_nonzero(powers > _NEGLIGIBLE * powers[-1])
+            rank = int(np.sum(powers > _NEGLIGIBLE * powers[-1]))
             if rank + _SPARE <= made or made == enough:
                 mixtures = (mixtures[:, -rank:] / np.sqrt(powers[-rank:])).T
                 return mixtures @ echoes[:made], mixtures @ images[:made]

@@ -8,10 +8,15 @@ import numpy as np
 from ...arrays import Array, cosine_frequencies, cosine_transform, dot
 from ...inference.detection import MARGIN, source_log_odds
 from ...likelihoods import GaussianNoise
+from ...likelihoods.gaussian import CompressedNoise
 from ...operators import Lattices, Operator, Rows
+from ...operators.normal import Toeplitz
 from ...priors import Entropy, Prior
 from ...solvers import Problem, Solver
 from ..glance import gaussian_transfer
+from .root import Root
+
+_LOST = 3.0
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,15 @@ class View:
             self._latest = (widths, gains), self.problem(prior)
         return self._latest[1]
 
+    def within(self, support: Array) -> tuple[Array, GaussianNoise] | None:
+        """A matrix and white data, for light that is confined to these pixels; if that is cheap."""
+        if self.is_dense:
+            return self.response.matrix()[:, support.ravel()], self.likelihood
+        if not isinstance(self._normal, Toeplitz):
+            return None
+        root = Root(self._normal.between(*np.nonzero(support)))
+        return root.rows, CompressedNoise(root.whitened(self._pulled[support]), self.likelihood)
+
     def flux_error(self, width: float) -> float:
         """That of a lone Gaussian source, whose deviation is `width` pixels."""
         if width not in self._errors:
@@ -78,6 +92,19 @@ class View:
     def _pulled(self) -> Array:
         return self.response.adjoint(self._weight * self.likelihood.data)
 
+    @cached_property
+    def widest(self) -> float:
+        """The width beyond which a source fills the field, or even the shortest baseline loses it.
+
+        Through any coverage without a hole in its middle, twice the width at most doubles the error.
+        """
+        width = 0.5
+        while 2 * width <= min(self.shape) / 6 and self.flux_error(
+            2 * width
+        ) < _LOST * self.flux_error(width):
+            width *= 2
+        return width
+
     @property
     def best_match(self) -> Match:
         return self.match(max(self._survey)[1], self._pulled)
@@ -92,7 +119,7 @@ class View:
     def _survey(self) -> list[tuple[float, float, float]]:
         """For each width: the greatest significance, that width, and the log odds of a source."""
         rows = []
-        for width in 0.5 * 2.0 ** np.arange(max(int(np.log2(min(self.shape) / 2)), 1)):
+        for width in self.widest / 2.0 ** np.arange(np.log2(4 * self.widest)):
             significance = self.match(width, self._pulled).significance.clip(0)
             rows.append((float(significance.max()), width, source_log_odds(significance)))
         return rows

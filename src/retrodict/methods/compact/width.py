@@ -9,6 +9,8 @@ from .blobs import Field, Trial, fitted
 from .view import View
 
 NARROWEST = 0.4
+# Narrower blobs are single pixels, which only a plain gain in evidence can call for.
+_POINT, _PLAIN_GAIN = 0.33, 15.0
 _RATIO = 1.4
 # The evidence falls steeply once blobs are too wide for some part of the image, and its peak is
 # already wider than is best. A mean under softened weights leans to the safe side.
@@ -20,7 +22,7 @@ def first_trial(view: View, options: Options) -> Trial:
     match = view.best_match
     flux = max(float(match.flux.max()), match.error)
     shape = (match.flux / flux).clip(0) ** 4 + 1e-300
-    model = flux * (0.9 * shape / shape.sum() + 0.1 / shape.size)
+    model = flux * (0.97 * shape / shape.sum() + 0.03 / shape.size)
     width = max(match.width / 3, NARROWEST) if options.width is None else options.width
     field = Field(width, min(flux / 100, 3 * match.error), model, model)
     return fitted(view, [field], options.seed).lesson().applied(view)
@@ -36,9 +38,11 @@ def with_best_width(origin: Trial, options: Options) -> Trial:
         step = 0
         while evidence[step] >= max(evidence.values()) - patience:
             width = field.width * _RATIO ** (step + stride)
-            if not NARROWEST / 1.2 <= width <= min(view.shape) / 8:
+            if width > view.widest if stride > 0 else width < _POINT / _RATIO:
                 break
             trial = fitted(view, [replace(lessons[step].fields[0], width=width)], options.seed)
+            if width < _POINT and trial.log_evidence < evidence[step] + _PLAIN_GAIN:
+                break
             step += stride
             lessons[step], evidence[step] = trial.lesson(), trial.log_evidence
             del trial

@@ -68,7 +68,7 @@ def calibrate(
     for _ in range(rounds):
         options.progress("Checking the errors")
         view, compressed = span.view(_noise(rows, weights))
-        if not view.shows_a_source:
+        if not (view.shows_a_source or rows.select(~weights.is_outlier).shows_light):
             pilot = None
         elif pilot is None or change > 1:
             pilot = with_best_width(first_trial(view, options), options)
@@ -93,7 +93,7 @@ def _noise(rows: Sampled, weights: Weights) -> GaussianNoise:
 def _reweighted(rows: Sampled, span: Span, last: Calibration, policy: Policy) -> Weights:
     observed, scales, parts = rows.observed, last.weights.scales, rows.observed.ndim
     prediction = span.response.apply(last.pilot.signal) if last.pilot else np.zeros(observed.shape)
-    deviation = rows.deviation(prediction)
+    deviation = rows.deviation(prediction if last.pilot else None)
     is_outlier = np.zeros(len(deviation), bool)
     if policy.outliers:
         is_outlier = _outliers(rows, rows.squares(prediction), scales, policy)

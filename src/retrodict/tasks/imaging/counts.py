@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...arrays import Array, as_real
+from ...inference.detection import MARGIN
 from ...io.observations import Collimators
 from ...operators import Modulation, Operator
 from .rows import Grid, Sampled, column, grouped
@@ -35,6 +36,13 @@ class Bins(Sampled):
     @property
     def observed(self) -> Array:
         return np.asarray((self.counts - self.background) / self.exposure)
+
+    @property
+    def shows_light(self) -> bool:
+        from scipy.special import kl_div
+
+        counts, background = self.counts.sum(), self.background.sum()
+        return bool(counts > background and kl_div(counts, background) > 2 * MARGIN)
 
     def mean(self, prediction: Array | None) -> Array:
         """In counts. With no prediction, that of the unmodulated flux."""

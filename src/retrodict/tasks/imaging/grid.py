@@ -78,22 +78,28 @@ def choose_grid(
 
 
 def _needed_field(rows: Sampled, wide: Grid, pilot_on: Callable[[Grid], Trial | None]) -> float:
-    """From a coarse image of all that the shortest baseline can see."""
-    weight = rows.deviation(None) ** -2
-    # With too little of the data, it could miss a faint, compact source.
-    if weight[rows.is_held(wide.pixel)].sum() < 0.2 * weight.sum() or not (pilot := pilot_on(wide)):
-        return np.inf
-    is_lit = np.zeros(wide.shape, bool)
-    for width in 1.0, 2.0:
-        flux, error = (
-            4 * np.pi * width**2 * smoothed(pilot.signal, width),
-            pilot.view.flux_error(width),
-        )
-        # The wider look is for faint light, and must not count the wings that it gives the bright.
-        is_clear = flux > np.clip(_CLEAR * error, _DIMMEST * flux.max(), 0.4 * flux.max())
-        is_lit |= is_clear & (pilot.signal * 4 * np.pi * width**2 > flux / 3)
-    reach = abs(np.argwhere(is_lit) - _PILOT // 2).max(initial=0)
-    return float(2 * wide.pixel * (1.2 * reach + 2))
+    """From a coarse image of all that the shortest baseline can see; infinite if that is empty."""
+    weight, reaches = rows.deviation(None) ** -2, []
+    if rows.length[rows.is_held(wide.pixel)].any() and (pilot := pilot_on(wide)):
+        image = pilot.signal
+        for width in 1.0, 2.0:
+            area, error = 4 * np.pi * width**2, pilot.view.flux_error(width)
+            flux = area * smoothed(image, width)
+            is_clear = flux > np.clip(_CLEAR * error, _DIMMEST * flux.max(), 0.4 * flux.max())
+            # The wider look is for faint light, and must not count the wings of the bright.
+            reaches += _reach(is_clear & (area * image > flux / 3), wide)
+    # With so little of the data, the pilot could miss a faint and compact source.
+    if weight[rows.is_held(wide.pixel)].sum() < 0.2 * weight.sum():
+        side = min(int(2 * _PILOT * wide.pixel * rows.length.max()), _MOST) | 1
+        fine = Grid((side, side), _PILOT * wide.pixel / side, wide.centre)
+        dirty = rows.back_projection(rows.response(fine), weight)
+        reaches += _reach(dirty > (_CLEAR + 1) * 1.48 * np.median(abs(dirty)), fine)
+    return 2 * (1.2 * max(reaches, default=np.inf) + 2 * wide.pixel)
+
+
+def _reach(is_lit: Array, grid: Grid) -> list[float]:
+    offsets = abs(np.argwhere(is_lit) - grid.shape[0] // 2)
+    return [float(grid.pixel * offsets.max())] if is_lit.any() else []
 
 
 def _last_signal(rows: Sampled) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 from ...arrays import Array
 from ...inference import DerivativeFit, Fit, Outcome
 from ...likelihoods import PoissonNoise
-from ...methods import Options, check_options
-from ...methods.compact import Span, image_by
+from ...methods import METHODS, Options, check_options
+from ...methods.compact import SIGNED, Span, image_by
 from ...methods.compact.blobs import Trial
 from ...solvers import Traces, solve
 from .calibration import Calibration, Policy, calibrate
@@ -32,6 +32,8 @@ REASONS = np.array(
 _FLAGGED, _REPEAT, _COARSE, _FINE, _OUTLIER = range(1, 6)
 # A fringe this many fields long tells a source in the field from none round it.
 _WIDEST_FRINGE = 30.0
+#: A noise scale above this more likely comes of a wrong model than of wrong errors.
+MISFIT = 4.0
 _MOST_SCORINGS, _SETTLED = 20, 0.005
 
 
@@ -88,7 +90,7 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
         coarsest = 0.5 / linked.length[linked.length > 0].min(initial=np.inf)
         raise ValueError(
             f"A pixel of {grid.pixel:g} holds none of the fringes; even the widest needs one under "
-            f"{coarsest:.3g}. Check that the pixel and the frequencies are in the same unit of angle."
+            f"{coarsest:.3g}. Check that the pixel and the frequencies have the same unit of angle."
         )
 
     kept = rows.select(reasons == 0)
@@ -97,7 +99,16 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     options = replace(options, width=options.width and options.width / grid.pixel)
     span = Span(kept.response(grid), kept.cells(grid))
     found = calibrate(kept, span, groups, policy, options)
-    outcome = image_by(request.method, found.view, found.pilot, options)
+    if (
+        request.method in SIGNED
+        and not policy.is_guess
+        and np.median(found.weights.scales[kept.group]) > MISFIT
+    ):
+        # No positive pilot fits, so its residuals say nothing of the errors.
+        found = calibrate(kept, span, groups, Policy(False, False), options, rounds=1)
+        outcome = METHODS[request.method](found.view.response, found.view.likelihood, options)
+    else:
+        outcome = image_by(request.method, found.view, found.pilot, options)
     if isinstance(kept, Bins):
         outcome = _by_cash(outcome, kept, span, found)
     weights = found.weights

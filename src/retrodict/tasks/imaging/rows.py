@@ -54,6 +54,11 @@ class Sampled(ABC):
         down, across = np.rint(self.v * grid.pixel * height), np.rint(self.u * grid.pixel * width)
         return 2 * len(np.unique(abs(down * (2 * width + 1) + across)))
 
+    @property
+    def shows_light(self) -> bool:
+        """Whether there is plainly a source, even if no matched filter finds it."""
+        return False
+
     @abstractmethod
     def response(self, grid: Grid) -> Operator: ...
 
@@ -92,4 +97,4 @@ def grouped(labels: ArrayLike | None, count: int) -> tuple[Array, Array]:
         return np.array(["all"]), np.zeros(count, int)
     if np.size(labels) != count:
         raise ValueError(f"There are {np.size(labels)} group labels, but {count} rows.")
-    return np.unique(np.ravel(labels).astype(str), return_inverse=True)  # type: ignore[return-value]
+    return np.unique(np.ravel(labels).astype(str), return_inverse=True)

@@ -67,7 +67,7 @@ class Fringes(Sampled):
             raise ValueError(f"The flux must be a positive number, or that and its error: {flux}.")
         error = given[1] if len(given) == 2 else _EXACT * np.sum(self.sigma**-2) ** -0.5
         row = 0, 0, -1, True, given[0], error
-        return Fringes(*map(np.append, vars(self).values(), row))  # type: ignore[arg-type]
+        return Fringes(*map(np.append, vars(self).values(), row))
 
 
 def fringes_of(observed: Visibilities) -> tuple[Fringes, Array, float]:
