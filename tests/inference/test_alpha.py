@@ -140,3 +140,14 @@ def test_a_best_positive_fit_above_n_does_not_blame_sound_errors():
 def test_bad_alpha(alpha):
     with pytest.raises(ValueError, match="Alpha must be"):
         fit(alpha)
+
+
+@pytest.mark.parametrize("rule", ["historic", "classic", "risk"])
+@pytest.mark.parametrize("level", [100 / 3, 20.0])
+def test_one_very_precise_datum_does_not_hide_the_rest(rule, level):
+    response = np.array([[1.0, 0, 0], [0, 1, 0], [1, 1, 1]])
+    noise = rd.GaussianNoise([55, 20, 100], [3, 3, 1e-3])
+    post = rd.infer(response, noise, rd.Entropy(np.full(3, level)), rule)
+    assert post.noise_scale == 1
+    assert post.chi2 < 3.01
+    assert post.estimate == pytest.approx([55, 20, 25], abs=6)

@@ -97,6 +97,8 @@ class Walk:
                 break
             if stop.criterion < best.criterion - stop.indifference * (stop.good > 1):
                 best = stop
+            if self._is_waiting(stop):
+                continue
             # A risk can rise a little before a faint source brings it down.
             if stop.place < best.place - 1.5 * _STRIDE and stop.good > 1.5 * best.good + 3:
                 break
@@ -182,7 +184,11 @@ class Walk:
                 return self.at(last.place + shift)
             previous, fall = fall, last.criterion - stop.criterion
             is_levelling = stop.good > 1 and 0 < fall < min(previous, stop.criterion / 20)
-            if stride < 0 and (is_levelling or self._is_saturated(stop, last)):
+            if (
+                stride < 0
+                and (is_levelling or self._is_saturated(stop, last))
+                and not self._is_waiting(stop)
+            ):
                 return None
             last = stop
         return None
@@ -200,4 +206,16 @@ class Walk:
         """Whether the prior has let go, so that a smaller alpha would change nothing."""
         count = self._problem.likelihood.count
         settled = abs(stop.solution.chi2 - before.solution.chi2) < 1e-7 * before.solution.chi2
+        settled = settled and not self._is_waiting(stop)
         return stop.good > count * (1 - 1e-4) or (settled and stop.good > 0.5)
+
+    def _is_waiting(self, stop: Stop) -> bool:
+        """Whether a few very precise data are met, and a misfit in the rest has hardly been felt.
+
+        Such a plateau can last many strides. Only an exact solver finds them cheap enough to cross.
+        """
+        solution, count = stop.solution, self._problem.likelihood.count
+        is_misfit = not self._relative and solution.chi2 > count + 3 * (2 * count) ** 0.5
+        is_between = abs(stop.good - round(stop.good)) < 0.1
+        has_more = stop.good < min(count, solution.hidden.size) - 0.5
+        return self._problem.solver != "iterative" and is_misfit and is_between and has_more

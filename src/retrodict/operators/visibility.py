@@ -12,9 +12,9 @@ from .normal import Toeplitz
 _PRECISION = 1e-8
 # Compression divides by the beam's faintest modes.
 _BEAM_PRECISION = 1e-12
-# The non-uniform FFT's cost, in products of the separable transform: for each point, and for each
-# pixel and factor of two in their number.
-_POINT_COST, _PIXEL_COST = 1500, 25
+# In products of the separable transform: the non-uniform FFT's cost for each point, and for each
+# pixel and factor of two in their number. A near tie goes to the exact one.
+_POINT_COST, _PIXEL_COST = 400, 12
 
 
 class VisibilityTransform(Operator):

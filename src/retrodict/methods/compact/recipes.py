@@ -19,16 +19,16 @@ from .width import NARROWEST, with_best_width
 SIGNED = "wiener", "fastmem", "wavelet"
 # The gap at which the last fit stops: in nats, and in nats a datum.
 _FINE, _FINE_A_DATUM = 1e-3, 2e-5
-# The narrowest pixon's radius, against the best single width: a little sharper than that blob.
-_RADIUS = 2.2
+# The narrowest pixon's radius, against the best single width (its deviation is a third less).
+_RADIUS = 1.6
 # The errors allow for one source of this significance, anywhere.
 _HIDDEN = 3.0
 # Multiscale MEM's widths, against the best single one.
-_SCALES, _ROUNDS = (0.9, 2.2, 5.0, 14.0, 40.0), 4
+_SCALES, _ROUNDS = (0.9, 2.2, 5.0, 14.0, 40.0), 3
 # With more good measurements than this, a dozen Gaussians cannot compete.
 _INTRICATE = 180
-# In errors of a blob: the first quantum under a model of Gaussians. The model was fitted too, so the
-# errors take the quantum to be at least the second, or the third under a model made from the image.
+# In errors of a blob: the first quantum under a model of Gaussians. The model was fitted too, so
+# the errors take the quantum to be at least the second; or the third, under the image's own model.
 _STIFF, _DOUBTED_GAUSSIANS, _DOUBTED = 0.1, 0.3, 1.0
 # A model made from the image has used the data once already. This is what its evidence is charged,
 # in nats a good measurement; the odds are then softened, and the freer member always keeps a share.

@@ -96,7 +96,7 @@ class View:
     def widest(self) -> float:
         """The width beyond which a source fills the field, or even the shortest baseline loses it.
 
-        Through any coverage without a hole in its middle, twice the width at most doubles the error.
+        If the coverage has no hole in its middle, twice the width at most doubles the error.
         """
         width = 0.5
         while 2 * width <= min(self.shape) / 6 and self.flux_error(
