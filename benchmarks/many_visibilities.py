@@ -10,6 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 import retrodict as rd
+from retrodict.arrays import one_blas_thread
 from retrodict.operators import Lattices, Parts
 from retrodict.solvers import Problem
 
@@ -41,6 +42,7 @@ def bare_pair(u, v, scene, real, precision):
     return least(lambda: plan.nu2u(forward=True, points=plan.u2nu(forward=False, grid=grid)))
 
 
+@one_blas_thread()  # as in image_visibilities
 def iteration(u, v, values, scene):
     """One step of conjugate gradients, with its vector sums, at a variance like a fit's."""
     transform = rd.VisibilityTransform(u, v, scene.shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -63,6 +64,16 @@ def dot(a: Array, b: Array) -> float:
 
 def cores() -> int:
     return int(ducc0.misc.thread_pool_size())
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many small products. NumPy's and SciPy's idle threads would spin against each other."""
+    import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def map_on_cores(function: Callable[[int], _T], count: int, size: int) -> Iterator[_T]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, one_blas_thread
 from ..atoms.axis import Axis
 from ..atoms.samples import Samples
 from ..inference import AlphaPath
@@ -126,6 +126,7 @@ def load(path: str | PathLike[str]) -> Any:
     return kind(**members, **own(arrays, record), metadata=metadata)
 
 
+@one_blas_thread()
 def _samples_array(post: Posterior, count: int | None) -> Arrays:
     drawn = post.samples(post._source.draws if count is None else count)
     # Only if the rounding is lost in the error bars.

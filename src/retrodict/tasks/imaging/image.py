@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, one_blas_thread
 from ...inference import DerivativeFit, Fit, Outcome
 from ...likelihoods import PoissonNoise
 from ...methods import METHODS, Options, check_options
@@ -60,6 +60,7 @@ class Imaged:
     back_projection: Array
 
 
+@one_blas_thread()
 def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     options, policy = request.options, request.policy
     check_options(request.method, options)
