@@ -11,7 +11,8 @@ from ...solvers import Traces, at_model, solve
 from .. import METHODS
 from ..options import Options
 from . import gaussians
-from .blobs import Field, Lesson, Trial, fitted
+from .blobs import Field, Trial, fitted
+from .scales import on_many_scales
 from .view import View
 from .width import NARROWEST, with_best_width
 
@@ -23,8 +24,6 @@ _FINE, _FINE_A_DATUM = 1e-3, 2e-5
 _RADIUS = 1.6
 # The errors allow for one source of this significance, anywhere.
 _HIDDEN = 3.0
-# Multiscale MEM's widths, against the best single one.
-_SCALES, _ROUNDS = (0.9, 2.2, 5.0, 14.0, 40.0), 3
 # With more good measurements than this, a dozen Gaussians cannot compete.
 _INTRICATE = 180
 # In errors of a blob: the first quantum under a model of Gaussians. The model was fitted too, so
@@ -49,12 +48,10 @@ def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> 
         least = _RADIUS * field.width if options.width is None else options.width
         settings = replace(options, positive=True, model=field.model, width=least)
         return METHODS[method](view.response, view.likelihood, settings)
-    if method == "multiscale":
-        return _multiscale(pilot, options)
-    if method == "mem" or options.mem_settings:
+    if method == "mem" or (method == "auto" and options.mem_settings):
         return _finished(with_best_width(pilot, options), "mem", options)
-    if pilot.fit.good.value > _INTRICATE:
-        return _multiscale(pilot, options)
+    if method == "multiscale" or pilot.fit.good.value > _INTRICATE:
+        return _finished(on_many_scales(pilot, options), "multiscale", options)
     return _blend(with_best_width(pilot, options), options)
 
 
@@ -87,26 +84,6 @@ def _finished(trial: Trial, method: str, options: Options, doubt: float = _DOUBT
         part *= doubt * view.flux_error(width) / gain * (options.alpha == "auto")
     parts[0] += (_HIDDEN * view.flux_error(widths[0])) ** 2 / parts[0].size
     return replace(outcome, method=method, choices=choices, least_variance=floor)
-
-
-def _multiscale(pilot: Trial, options: Options) -> Outcome:
-    view, (field,) = pilot.view, pilot.balanced
-    del pilot.fit.system  # on a large grid it holds much, and is not needed again
-    widths = [
-        w for w in field.width * np.array(_SCALES) if w <= max(view.widest / 2, 2.5 * field.width)
-    ]
-    # Data that miss the broadest scales would leave a wide field whatever light it started with.
-    shares = 1 / np.array(widths)
-    shares /= shares.sum()
-    pairs = zip(widths, shares, strict=True)
-    fields = [replace(field, width=w, start=share * field.start) for w, share in pairs]
-    trial = Lesson(fields, [share * pilot.signal for share in shares], options.seed).applied(view)
-    for _ in range(_ROUNDS):
-        options.progress("Learning the scales")
-        lesson = trial.lesson()
-        del trial
-        trial = lesson.applied(view)
-    return _finished(trial, "multiscale", options)
 
 
 def _blend(free: Trial, options: Options) -> Outcome:

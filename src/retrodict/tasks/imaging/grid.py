@@ -60,9 +60,9 @@ def choose_grid(
         raise ValueError("Every row is at zero frequency, so there is nothing to make an image of.")
     holding = 0.5 / float(np.maximum(abs(rows.u), abs(rows.v)).max())
     field = min(1 / length[length > 0].min(), _MOST * holding)
-    field = min(
-        field, _needed_field(rows, Grid((_PILOT, _PILOT), field / _PILOT, centre), pilot_on)
-    )
+    needed = _needed_field(rows, Grid((_PILOT, _PILOT), field / _PILOT, centre), pilot_on)
+    # Light that runs off the edge of the widest fringe's field still shows in the other fringes.
+    field = 1.5 * field if field < needed < np.inf else min(field, needed)
     fringe = 1 / _last_signal(rows)
     if pixel is None and shape:
         # A source that spills over the edge spoils everything, while coarse pixels only blur it.
