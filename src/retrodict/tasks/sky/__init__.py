@@ -1,0 +1,1 @@
+"""Separating the components of the microwave sky."""
