@@ -29,8 +29,11 @@ class Harmonics(Operator):
     pixel_area: float
 
     @abstractmethod
-    def analyse(self, image: Array) -> Array:
-        """The modes of a map: the inverse of `apply`, for a map with no power beyond lmax."""
+    def analyse(self, image: Array, refinements: int = 1) -> Array:
+        """The modes of a map: the inverse of `apply`, for a map with no power beyond lmax.
+
+        HEALPix's sums are not exact. Each refinement takes about nine tenths off their error.
+        """
 
     @abstractmethod
     def up_to(self, lmax: int, *, coarse: bool = False) -> Harmonics:
@@ -40,6 +43,22 @@ class Harmonics(Operator):
     def numbers(self) -> Array:
         """How many modes each multipole has."""
         return np.diff(self.starts)
+
+    @property
+    def areas(self) -> Array:
+        """Each pixel's, flattened."""
+        return np.full(np.prod(self.output_shape[bool(self.spin) :]), self.pixel_area)
+
+    def blurred(self, modes: Array, scale: float) -> Array:
+        """The map under a Gaussian whose deviation is 1 / `scale` radians, from any first modes."""
+        lmax = int(np.searchsorted(self.starts, modes.shape[-1], "right")) - 2
+        low = self.up_to(min(lmax, int(4 * scale) + 1))
+        taper = low.each_mode(np.exp(-((np.arange(low.lmax + 1) / scale) ** 2) / 2))
+        return low.apply(modes[..., : len(taper)] * taper.astype(modes.dtype))
+
+    @abstractmethod
+    def scalar(self) -> Harmonics:
+        """Of spin 0, on the same pixels."""
 
     def each_mode(self, by_multipole: Array) -> Array:
         return np.repeat(by_multipole[..., : self.lmax + 1], self.numbers, axis=-1)
@@ -85,11 +104,15 @@ class Sphere(Harmonics):
     def up_to(self, lmax: int, *, coarse: bool = False) -> Sphere:
         if coarse:
             return Sphere.gauss_legendre(lmax, self.spin, ducc0.fft.good_size(2 * lmax + 1, True))
+        if lmax == self.lmax:
+            return self
         return Sphere(self._rings, self.ring_areas, lmax, self.spin, self.nside)
+
+    def scalar(self) -> Sphere:
+        return Sphere(self._rings, self.ring_areas, self.lmax, 0, self.nside) if self.spin else self
 
     @property
     def areas(self) -> Array:
-        """Each pixel's."""
         return np.repeat(self.ring_areas, self._rings["nphi"].astype(int))
 
     def apply(self, x: Array) -> Array:
@@ -109,7 +132,6 @@ class Sphere(Harmonics):
         return np.reshape(pairs.take(self._places, axis=1), self.input_shape)
 
     def analyse(self, image: Array, refinements: int = 1) -> Array:
-        """HEALPix's sums are not exact. Each refinement takes about nine tenths off their error."""
         image = as_floats(image)
         if not self.nside:
             return self.adjoint(image * self.areas.astype(image.dtype))
@@ -146,7 +168,10 @@ class Patch(Harmonics):
         self._set_shapes(self.shape)
 
     def up_to(self, lmax: int, *, coarse: bool = False) -> Patch:
-        return Patch(self.shape, self.side, lmax, self.spin)
+        return self if lmax == self.lmax else Patch(self.shape, self.side, lmax, self.spin)
+
+    def scalar(self) -> Patch:
+        return Patch(self.shape, self.side, self.lmax) if self.spin else self
 
     def apply(self, x: Array) -> Array:
         x = as_floats(x)
@@ -164,7 +189,7 @@ class Patch(Harmonics):
             modes = np.array([turned.real, turned.imag], modes.dtype)
         return np.asarray(modes / self.side)
 
-    def analyse(self, image: Array) -> Array:
+    def analyse(self, image: Array, refinements: int = 1) -> Array:
         return self.pixel_area * self.adjoint(image)
 
 

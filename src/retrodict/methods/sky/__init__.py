@@ -1,0 +1,1 @@
+"""Components that several channels see mixed, mode by mode."""

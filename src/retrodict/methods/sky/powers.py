@@ -1,0 +1,130 @@
+"""The components' covariance, learned from that of white data.
+
+The foregrounds' is learned only from the combinations of channels that hold no CMB. Their chance
+likeness to the CMB then cannot bias it, as it does a blind minimum-variance map.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array
+
+# Directions of the mixing matrix under this share of the strongest, once its columns are of one
+# length, are taken as unseen.
+_UNSEEN = 1e-7
+# In standard deviations.
+_CHANCE = 3.5
+
+
+def excess(covariance: Array, count: float | Array) -> tuple[Array, Array]:
+    """The eigenvalues over those of unit noise, where chance could not give them; and their axes."""
+    values, axes = np.linalg.eigh(covariance)
+    edge = (1 + np.sqrt(covariance.shape[-1] / np.asarray(count))[..., None]) ** 2
+    return np.where(values > edge, values - 1, 0), axes
+
+
+class Mixing:
+    """White data = cmb c + foregrounds f + noise. `cmb` is all zeros if there is none."""
+
+    def __init__(self, cmb: Array, foregrounds: Array) -> None:
+        self.cmb, self.foregrounds = cmb, foregrounds
+        #: The CMB's signal-to-noise ratio in the best map of it, for a unit of variance.
+        self.gain = float(np.linalg.norm(cmb))
+        self.towards_cmb = cmb / (self.gain or 1)
+        lengths = np.linalg.norm(foregrounds, axis=0).clip(1e-300)
+        #: [channel, direction]: orthonormal, and blind to the CMB.
+        self.directions = np.linalg.svd(cmb[:, None]).U[:, int(self.gain > 0) :]
+        seen = self.directions.T @ foregrounds / lengths
+        left, singular, right = np.linalg.svd(seen, full_matrices=False)
+        is_seen = singular > _UNSEEN
+        #: [foreground, direction]: the amplitudes that best give a unit along each direction.
+        self.amplitudes = (right[is_seen].T / singular[is_seen] / lengths[:, None]) @ left[
+            :, is_seen
+        ].T
+
+    @cached_property
+    def leak(self) -> Array:
+        """What a unit of foreground along each direction adds to the best map of the CMB."""
+        return np.asarray(self.towards_cmb @ self.foregrounds @ self.amplitudes)
+
+
+class Subtraction:
+    """The foregrounds in the best map of the CMB, from directions of this covariance that are blind
+    to it."""
+
+    def __init__(self, covariance: Array, leak: Array, count: float) -> None:
+        #: The foregrounds' power along each of the `axes`, in units of the noise's.
+        self.values, self.axes = excess(covariance, count)
+        #: The Wiener filter.
+        self.filter = self.axes * (self.values / (1 + self.values)) @ self.axes.T
+        self.weights = leak @ self.filter
+        #: Of the cleaned map's error.
+        self.variance = float(1 + self.weights @ leak)
+
+
+class Powers:
+    """For the modes of one bin, whose white data have this covariance."""
+
+    def __init__(self, mixing: Mixing, covariance: Array, count: float) -> None:
+        self.mixing, self.covariance, self.count = mixing, covariance, count
+        directions, gain = mixing.directions, mixing.gain or np.inf
+        found = Subtraction(directions.T @ covariance @ directions, mixing.leak, count)
+        self._values, self._axes = found.values, found.axes
+        #: [foreground, channel]: weights that give each one's best estimate, blind to the CMB.
+        self.estimators = mixing.amplitudes @ found.filter @ directions.T
+        #: Weights that keep the CMB whole, and take off the foregrounds' best estimate.
+        self.cleaning = (mixing.towards_cmb - directions @ found.weights) / gain
+        #: What that map holds besides the CMB.
+        self.cmb_noise = found.variance / gain**2
+        self.cmb = float(self.cleaning @ covariance @ self.cleaning - self.cmb_noise)
+
+    @property
+    def hidden_cmb(self) -> float:
+        """A power that the noise could hide."""
+        return float(self.cmb_noise * np.sqrt(2 / self.count))
+
+    def root(self, *, cautious: bool) -> Array:
+        """A root of the foregrounds' covariance; if `cautious`, with any that noise could hide."""
+        floor = cautious * np.sqrt(len(self._values) / self.count)
+        return np.asarray(self.mixing.amplitudes @ self._axes * np.sqrt(self._values.clip(floor)))
+
+    def unbiased(self) -> tuple[Array, Array]:
+        """The covariance of the CMB and the foregrounds, less the noise's; and its errors."""
+        rows = np.vstack([self.cleaning, self.mixing.amplitudes @ self.mixing.directions.T])
+        total = rows @ self.covariance @ rows.T
+        power = total - rows @ rows.T
+        left = self.cleaning @ self.mixing.foregrounds @ (root := self.root(cautious=False))
+        power[0, 1:] = power[1:, 0] = power[0, 1:] - root @ left
+        power[0, 0] = self.cmb
+        return power, np.sqrt((np.outer(*[total.diagonal()] * 2) + total**2) / self.count)
+
+
+def cmb_like_parts(bins: Sequence[Powers]) -> Array:
+    """How much of the CMB's spectrum each foreground's has, beyond what the model gives it.
+
+    No combination that is blind to the CMB can see that. It shows as a cleaned map that follows the
+    foregrounds in every bin, and is believed only beyond any chance likeness.
+    """
+    normal, pull = 0.0, 0.0
+    for one in bins:
+        weight = one.count / max(one.cmb + one.cmb_noise, one.cmb_noise)
+        spread = one.estimators @ one.covariance
+        normal, pull = (
+            normal + weight * spread @ one.estimators.T,
+            pull + weight * spread @ one.cleaning,
+        )
+    # Foreground by foreground, the most suspect first, each apart from those already taken.
+    size = np.sqrt(np.diagonal(normal)).clip(1e-300)
+    normal, pull, taken = normal / np.outer(size, size), pull / size, list[int]()
+    parts = np.zeros(len(size))
+    for _ in size:
+        follows = np.linalg.solve(normal[np.ix_(taken, taken)], normal[taken])
+        left = 1 - np.sum(normal[taken] * follows, axis=0)
+        significance = abs(pull - normal @ parts) / np.sqrt(left.clip(1e-6))
+        if significance.max() < _CHANCE:
+            break
+        taken.append(int(significance.argmax()))
+        parts[taken] = np.linalg.solve(normal[np.ix_(taken, taken)], pull[taken])
+    return np.asarray(parts / size)

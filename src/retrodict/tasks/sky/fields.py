@@ -1,0 +1,144 @@
+"""One component of one scalar field: its modes, and the power and draws of their error."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array
+from ...methods.sky.bands import needlets
+from ...methods.sky.local import Cleaned, cleaned
+from ...methods.sky.powers import Mixing
+from ...operators.harmonics import Harmonics
+from .fit import GlobalFit
+
+# Guides to brightness stop at this multipole, and are floored at this quantile of their size.
+_FINEST_GUIDE, _DIMMEST = 400, 0.05
+
+
+class EvenField:
+    """Under one prior for the whole sky."""
+
+    #: Whether the errors already follow the noise from place to place.
+    is_local = False
+
+    def __init__(self, harmonics: Harmonics, fit: GlobalFit, index: int) -> None:
+        self.harmonics, self._fit, self._index = harmonics, fit, index
+        self.modes = fit.modes[index]
+
+    @cached_property
+    def power(self) -> Array:
+        """By multipole."""
+        return self._by_multipole(
+            [np.sum(one.cautious[self._index] ** 2) for one in self._fit.bins]
+        )
+
+    def variance(self, beam: Array) -> Array:
+        """Of each pixel, or of all."""
+        power = self._by_multipole([row @ row for row in self._errors])
+        return np.asarray(self.pixel_variance(power * beam**2))
+
+    def pixel_variance(self, power: Array) -> float:
+        harmonics = self.harmonics
+        return float(
+            harmonics.numbers @ power / (harmonics.pixel_area * np.prod(harmonics.output_shape))
+        )
+
+    def deviation(self, rng: np.random.Generator) -> Array:
+        """Components that are given like generators have errors that are correlated as they should be."""
+        pairs = zip(self._errors, self._fit.bins, strict=True)
+        return np.concatenate(
+            [
+                row @ rng.standard_normal((len(row), int(one.binned.span.count)))
+                for row, one in pairs
+            ]
+        )
+
+    @cached_property
+    def _errors(self) -> list[Array]:
+        return [one.error_root[self._index] for one in self._fit.bins]
+
+    def _by_multipole(self, by_bin: Sequence[float]) -> Array:
+        return np.repeat(by_bin, [len(one.binned.span.window) for one in self._fit.bins])
+
+
+class LocalField(EvenField):
+    """The CMB, cleaned with weights that vary over the sky."""
+
+    is_local = True
+
+    def __init__(
+        self,
+        harmonics: Harmonics,
+        fit: GlobalFit,
+        modes: Array,
+        beams: Array,
+        noise: Array,
+        ends: Sequence[int],
+        level: Array | None,
+    ) -> None:
+        """`ends` are the channels of the highest frequency and of the lowest."""
+        super().__init__(harmonics, fit, 0)
+        first = sum(name in ("cmb", "kinetic_sz") for name in fit.names)
+        guides = [self._guide(fit.matrix[end, first:], fit.modes[first:]) for end in ends]
+        total, self._bands = np.zeros(modes.shape[1]), list[Cleaned]()
+        for span in needlets(harmonics, beams, noise):
+            factors, gain = span.whitening(beams, noise)
+            white = modes[:, span.modes] * span.each_mode(factors.astype(modes.dtype))
+            found, band = cleaned(
+                span, white, Mixing(gain, gain[:, None] * fit.matrix[:, first:]), guides, level
+            )
+            total[span.modes] += found * span.each_mode(span.window)
+            self._bands.append(band)
+        # The cleaned map keeps all of the noise, so it is Wiener filtered in turn.
+        self._kept, self._doubted = (
+            self._by_multipole(
+                [
+                    getattr(one, root)[0, 0] ** 2
+                    / (np.sum(getattr(one, root)[:first] ** 2) + one.powers.cmb_noise)
+                    for one in fit.bins
+                ]
+            )
+            for root in ("root", "cautious")
+        )
+        #: The power that shares the CMB's spectrum and is not the CMB.
+        self._shared = self._by_multipole([np.sum(one.cautious[1:first] ** 2) for one in fit.bins])
+        self.modes = (total * harmonics.each_mode(self._kept)).astype(modes.dtype)
+
+    def variance(self, beam: Array) -> Array:
+        passed = self._doubted * beam**2
+        variance = np.full(self.harmonics.output_shape, self.pixel_variance(passed * self._shared))
+        for band in self._bands:
+            window = np.zeros(len(beam))
+            window[band.span.multipoles] = band.span.window**2
+            modes = band.grid.analyse(band.variance.reshape(band.grid.output_shape))
+            smooth = self.harmonics.blurred(modes, band.grid.lmax / 4).clip(band.variance.min())
+            variance += self.pixel_variance(window * passed) * smooth
+        return variance
+
+    def deviation(self, rng: np.random.Generator) -> Array:
+        each_mode = self.harmonics.each_mode
+        total = rng.standard_normal(self.modes.shape) * each_mode(np.sqrt(self._shared))
+        for band in self._bands:
+            span = band.span
+            white = band.mapped(rng.standard_normal(span.modes.stop - span.modes.start))
+            total[span.modes] += band.analysed(white * np.sqrt(band.variance)) * span.each_mode(
+                span.window
+            )
+        return np.asarray(total * each_mode(np.sqrt(self._doubted)))
+
+    def _guide(self, spectrum: Array, foregrounds: Array) -> Array:
+        """The modes of the logarithm of the foregrounds' size in one channel."""
+        fine = self.harmonics
+        lmax = (
+            fine.lmax // 2
+            if fine.starts[min(_FINEST_GUIDE, fine.lmax)] < 1e5
+            else min(_FINEST_GUIDE, fine.lmax // 2)
+        )
+        grid = fine.up_to(max(lmax, 2), coarse=True)
+        size = abs(grid.blurred(spectrum @ foregrounds[:, : grid.input_shape[0]], grid.lmax / 3))
+        return grid.analyse(np.log(np.hypot(size, np.quantile(size, _DIMMEST)) + 1e-300)).astype(
+            np.float32
+        )

@@ -1,0 +1,241 @@
+"""From the channels' maps to the components, their spectra and the residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, one_blas_thread
+from ...methods.sky.bands import Span, bins
+from ...methods.sky.powers import excess
+from ...priors import GaussianPrior, SignedEntropy
+from .component import Component
+from .depth import measured_noise
+from .fields import EvenField, LocalField
+from .fit import Binned, GlobalFit
+from .gaps import filler
+from .mixture import Mixture, mixture_for, with_fitted_indices
+from .records import Channels, Separation, Settings, Spectra
+
+METHODS = "auto", "fastmem", "wiener"
+# A channel is not fitted if its residuals have this many times the noise's power, beyond chance.
+_MISFIT = 1.3
+# Residuals with few degrees of freedom are drawn towards a good fit, as if by this many more.
+_INERTIA = 10
+
+
+@one_blas_thread()
+def separate(channels: Channels, settings: Settings) -> Separation:
+    harmonics, mask, progress = channels.harmonics, channels.mask, settings.progress
+    mixture = mixture_for(
+        channels.bands,
+        settings.components,
+        derivatives=settings.derivatives,
+        polarised=bool(harmonics.spin),
+    )
+    _check(channels, settings, mixture)
+    progress("Transforming the maps")
+    mask = mask if mask is not None and mask.any() else None
+    fill = (lambda image: image) if mask is None else filler(harmonics, mask)
+    parts = _analysed(channels, fill)
+    scalar, seen = harmonics.scalar(), 1.0 if mask is None else float(1 - mask.mean())
+    spans, noise = bins(scalar), channels.noise
+    if (is_unknown := np.isnan(noise).any(axis=1)).any():
+        raw = np.mean(
+            [[_covariance(modes[:, s.modes], seen) for s in spans] for modes in parts], axis=0
+        )
+        noise = np.where(
+            is_unknown[:, None], measured_noise(raw, spans, channels.beams, seen), noise
+        )
+
+    progress("Learning the spectra")
+    binned = [
+        [_binned(span, modes, channels.beams, noise, seen) for span in spans] for modes in parts
+    ]
+    if settings.fit_indices:
+        every = [one for part in binned for one in part]
+        counts = np.array([one.count for one in every])
+        values, axes = excess(np.array([one.covariance for one in every]), counts)
+        signals = axes * np.sqrt(values * counts[:, None])[:, None]
+        mixture = with_fitted_indices(mixture, np.array([one.gain for one in every]), signals)
+
+    progress("Separating")
+    prior = SignedEntropy(1.0) if settings.method == "fastmem" else GaussianPrior()
+    fits, fields = [], []
+    unevenness = _unevenness(channels)
+    for part, (modes, own) in enumerate(zip(parts, binned, strict=True)):
+        given = {key: np.atleast_2d(power)[part] for key, power in settings.spectra.items()}
+        fits.append(fit := GlobalFit(modes, own, mixture, given, prior))
+        fields.append(
+            {name: EvenField(scalar, fit, fit.names.index(name)) for name in mixture.components}
+        )
+        if (
+            settings.method == "auto"
+            and "cmb" in mixture.components
+            and mixture.foregrounds
+            and len(modes) > 1
+        ):
+            progress("Weighing each part of the sky")
+            order = np.argsort([band.centre for band in channels.bands])
+            level = None
+            if mask is not None or unevenness is not None:
+                known = np.where(
+                    False if mask is None else mask, 0, 1.0 if unevenness is None else unevenness
+                )
+                level = scalar.analyse(known.astype(np.float32), 0)
+            ends = order[-1], order[0]
+            fields[-1]["cmb"] = LocalField(scalar, fit, modes, channels.beams, noise, ends, level)
+
+    common = harmonics, settings.beam, mask, unevenness, settings.seed
+    components = {
+        name: Component(emission.unit, [part[name] for part in fields], *common)
+        for name, emission in mixture.components.items()
+    }
+    squares, expected = _INERTIA + np.sum([fit.misfit for fit in fits], axis=0)
+    is_poor = squares / expected > _MISFIT + 5 * np.sqrt(2 / expected)
+    return Separation(
+        components,
+        cache(partial(_spectra, channels, mixture, fits, fill, seen, settings.seed)),
+        partial(_residual, channels, fits),
+        squares / expected,
+        noise,
+        all(fit.converged for fit in fits),
+        _choices(mixture, settings, is_unknown),
+        _notes(channels, mixture, fits, np.where(is_poor, squares / expected, 0)),
+    )
+
+
+def _check(channels: Channels, settings: Settings, mixture: Mixture) -> None:
+    if settings.method not in METHODS:
+        raise ValueError(
+            f"The method must be one of {', '.join(METHODS)}; not {settings.method!r}."
+        )
+    for key in settings.spectra:
+        for name in {key} if isinstance(key, str) else set(key):
+            if name not in mixture.components:
+                raise ValueError(
+                    f"A spectrum is given for {name!r}, which is not among the components."
+                )
+    learned = [name for name in mixture.foregrounds if name not in settings.spectra]
+    if len(learned) + mixture.cmb[0] > len(channels.bands):
+        raise ValueError(
+            f"{len(channels.bands)} channels cannot part {', '.join(mixture.components)}: "
+            "ask for fewer components, or give their power spectra."
+        )
+    if channels.mask is not None and channels.mask.all():
+        raise ValueError("Every pixel is masked, or is missing from some channel.")
+
+
+def _analysed(channels: Channels, fill: Callable[[Array], Array]) -> Array:
+    """[T, or E and B; channel; mode]"""
+    harmonics = channels.harmonics
+    kind = np.result_type(np.float32, *(image.dtype for image in channels.maps))
+    parts = np.empty(
+        (1 + bool(harmonics.spin), len(channels.maps), harmonics.input_shape[-1]), kind
+    )
+    for index, image in enumerate(channels.maps):
+        parts[:, index] = harmonics.analyse(fill(image))
+    return parts
+
+
+def _covariance(modes: Array, seen: float) -> Array:
+    modes = np.asarray(modes, float)
+    return np.asarray(modes @ modes.T / (seen * modes.shape[1]))
+
+
+def _binned(span: Span, modes: Array, beams: Array, noise: Array, seen: float) -> Binned:
+    factors, gain = span.whitening(beams, noise)
+    white = modes[:, span.modes] * span.each_mode(factors)
+    return Binned(span, factors, gain, _covariance(white, seen), seen * span.count)
+
+
+def _unevenness(channels: Channels) -> Array | None:
+    """One pattern serves all the channels, as they are scanned together."""
+    patterns = [one for one in channels.unevenness or () if one is not None]
+    if not patterns:
+        return None
+    shape = channels.harmonics.scalar().output_shape
+    pattern = np.reshape(sum(patterns) / len(patterns), (-1, *shape)).mean(axis=0)
+    return np.asarray(np.nan_to_num(pattern, nan=1.0, posinf=1.0))
+
+
+def _spectra(
+    channels: Channels,
+    mixture: Mixture,
+    fits: list[GlobalFit],
+    fill: Callable[[Array], Array],
+    seen: float,
+    seed: int,
+) -> Spectra:
+    spans = [one.binned.span for one in fits[0].bins]
+    found = np.array([[one.powers.unbiased() for one in fit.bins] for fit in fits])
+    if seen < 1:
+        # Filling restores some of the power that the mask took. A simulation says how much.
+        harmonics, rng = channels.harmonics, np.random.default_rng(seed)
+        red = np.arange(harmonics.lmax + 1).clip(2) ** -1.0 * np.median(channels.beams, axis=0)
+        modes = rng.standard_normal(harmonics.input_shape) * harmonics.each_mode(red)
+        before, after = (
+            np.atleast_2d(m) ** 2 for m in (modes, harmonics.analyse(fill(harmonics.apply(modes))))
+        )
+        kept = np.array([after[:, s.modes].sum() / before[:, s.modes].sum() for s in spans])
+        found *= (seen / kept.clip(seen / 2, 1.2))[:, None, None, None]
+    rows = {name: 0 for name in ("kinetic_sz", "cmb") if name in mixture.components}
+    rows = dict([*rows.items()][-1:]) | {n: i for i, n in enumerate(mixture.foregrounds, 1)}
+    names = [name for name in mixture.components if name in rows]
+    shown = found if channels.harmonics.spin else found[0]
+    powers = {
+        (a, b): (shown[..., 0, rows[a], rows[b]], shown[..., 1, rows[a], rows[b]])
+        for a, b in combinations_with_replacement(names, 2)
+    }
+    return Spectra(np.array([*(span.first for span in spans), spans[-1].multipoles.stop]), powers)
+
+
+def _residual(channels: Channels, fits: list[GlobalFit], index: int) -> Array:
+    harmonics = channels.harmonics
+    modes = np.array([fit.matrix[index] @ fit.modes for fit in fits])
+    modes *= harmonics.each_mode(channels.beams[index])
+    residual = channels.maps[index] - harmonics.apply(modes.reshape(harmonics.input_shape))
+    return np.asarray(
+        residual if channels.mask is None else np.where(channels.mask, np.nan, residual)
+    )
+
+
+def _choices(mixture: Mixture, settings: Settings, is_unknown: Array) -> dict[str, Any]:
+    indices = {
+        f"{n} {index}": v
+        for n, one in mixture.components.items()
+        for index, v in one.indices.items()
+    }
+    derivatives = mixture.foregrounds[len(mixture.foregrounds) - len(mixture.derivatives) :]
+    noise = "measured" if is_unknown.all() else "partly measured" if is_unknown.any() else "given"
+    return {"method": settings.method, "noise": noise, **indices, "derivatives": tuple(derivatives)}
+
+
+def _notes(
+    channels: Channels, mixture: Mixture, fits: list[GlobalFit], misfits: Array
+) -> tuple[str, ...]:
+    notes = []
+    if misfits.any():
+        listed = ", ".join(
+            f"{band.centre:.4g} GHz ({misfit:.3g})"
+            for band, misfit in zip(channels.bands, misfits, strict=True)
+            if misfit
+        )
+        notes.append(
+            f"The model does not fit. Residual power over the noise's: {listed}. A component may be "
+            "missing, or a beam, a unit or a noise level wrong; the errors do not allow for that."
+        )
+    if corrected := dict.fromkeys(name for fit in fits for name in fit.corrected):
+        notes.append(
+            f"The cleaned CMB still followed {', '.join(corrected)}, so the spectrum of each was corrected for that."
+        )
+    if {"cmb", "kinetic_sz"} <= mixture.components.keys():
+        notes.append(
+            "The CMB and the kinetic SZ effect share a spectrum, so only their priors part them: "
+            "both maps are the same data, filtered, and the CMB's power spectrum holds both."
+        )
+    return tuple(notes)
