@@ -10,11 +10,15 @@ if TYPE_CHECKING:
         ConfocalPSF,
         ConvergenceWarning,
         Distribution,
+        Foreground,
         GaussianPSF,
+        Instrument,
         MoffatPSF,
         Pointing,
         Posterior,
         Scattering,
+        Sky,
+        SkyMap,
         SourceImage,
         Visibilities,
         WidefieldPSF,
@@ -28,11 +32,14 @@ if TYPE_CHECKING:
         read_counts,
         read_curve,
         read_image,
+        read_sky,
         read_table,
         read_visibilities,
+        simulate_sky,
     )
     from .api.deconvolve import deconvolve
     from .api.infer import infer
+    from .api.separate import separate
     from .likelihoods import GaussianNoise, PoissonNoise
     from .operators import (
         Convolution,
@@ -58,10 +65,12 @@ __all__ = [
     "Diagonal",
     "Distribution",
     "Entropy",
+    "Foreground",
     "FourierBasis",
     "GaussianNoise",
     "GaussianPSF",
     "GaussianPrior",
+    "Instrument",
     "Mask",
     "Matrix",
     "MoffatPSF",
@@ -71,6 +80,8 @@ __all__ = [
     "Posterior",
     "Scattering",
     "SignedEntropy",
+    "Sky",
+    "SkyMap",
     "SourceImage",
     "Visibilities",
     "VisibilityTransform",
@@ -90,8 +101,11 @@ __all__ = [
     "read_counts",
     "read_curve",
     "read_image",
+    "read_sky",
     "read_table",
     "read_visibilities",
+    "separate",
+    "simulate_sky",
     "stack",
 ]
 

@@ -1,6 +1,7 @@
 """The public functions, and the results that they return."""
 
 from ..io.curves import read_curve
+from ..io.healpix import SkyMap, read_sky
 from ..io.images import read_image
 from ..io.observation_files import read_counts, read_visibilities
 from ..io.observations import Collimators, Pointing, Visibilities
@@ -8,6 +9,9 @@ from ..io.tables import read_table
 from ..tasks.decay.scattering import Scattering
 from ..tasks.psf.microscope import ConfocalPSF, WidefieldPSF
 from ..tasks.psf.profiles import GaussianPSF, MoffatPSF
+from ..tasks.sky.components import Foreground
+from ..tasks.sky.instrument import Instrument
+from ..tasks.sky.simulation import simulate_sky
 from .atoms import Atoms
 from .decay import fit_decay
 from .deconvolve import deconvolve
@@ -18,6 +22,8 @@ from .infer import infer
 from .lines import fit_lines
 from .posterior import Posterior
 from .result import ConvergenceWarning
+from .separate import separate
+from .sky import Sky
 from .source_image import SourceImage
 from .storage import load
 
@@ -27,11 +33,15 @@ __all__ = [
     "ConfocalPSF",
     "ConvergenceWarning",
     "Distribution",
+    "Foreground",
     "GaussianPSF",
+    "Instrument",
     "MoffatPSF",
     "Pointing",
     "Posterior",
     "Scattering",
+    "Sky",
+    "SkyMap",
     "SourceImage",
     "Visibilities",
     "WidefieldPSF",
@@ -47,6 +57,9 @@ __all__ = [
     "read_counts",
     "read_curve",
     "read_image",
+    "read_sky",
     "read_table",
     "read_visibilities",
+    "separate",
+    "simulate_sky",
 ]

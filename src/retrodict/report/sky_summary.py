@@ -1,0 +1,57 @@
+"""A separation's record as text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .summary import _aligned, _shown
+
+
+def sky_text(record: Mapping[str, Any]) -> str:
+    pixels, choices, sources = record["pixels"], dict(record["choices"]), record["sources"]
+    if "nside" in pixels:
+        layout = f"HEALPix, nside {pixels['nside']}, {'NESTED' if pixels['nest'] else 'RING'}"
+    else:
+        layout = "{} x {} pixels of {:.4g} arcmin".format(*pixels["shape"], pixels["pixel"])
+    window = "in the input and the results" if choices.pop("pixel_window") else "none"
+    treatment, radio = choices.pop("point_sources"), sum(one["is_radio"] for one in sources)
+    points = f"{radio} radio and {len(sources) - radio} sub-millimetre, {treatment}ed"
+    rows = {
+        "method": record["method"],
+        "maps": layout,
+        "pixels used": f"{record['sky_fraction']:.1%}, with {record['missing']} masked or missing",
+        "resolution": f"FWHM {record['fwhm_out']:.4g} arcmin, to l = {record['lmax']}",
+        "pixel window": window,
+        "point sources": points if sources else "none found" if treatment else "not sought",
+        **{name: _text(value) for name, value in choices.items()},
+    }
+    components = [("component", "unit", "maps")] + [
+        (one["name"], one["unit"], "I, Q, U" if one["polarised"] else "I")
+        for one in record["components"]
+    ]
+    headings = {
+        "frequency": "GHz",
+        "depth": "noise, uK arcmin",
+        "misfit": "misfit",
+        "polarised_misfit": "in Q and U",
+    }
+    channels = [
+        [heading, *("-" if one[name] is None else f"{one[name]:.4g}" for one in record["channels"])]
+        for name, heading in headings.items()
+        if any(one[name] is not None for one in record["channels"])
+    ]
+    first = "converged." if record["converged"] else "did not converge, so do not trust the maps."
+    return "\n".join(
+        [
+            f"The separation {first}",
+            *_aligned(zip(*components, strict=True)),
+            *_aligned(channels),
+            *(f"  {name:<18} {value}" for name, value in rows.items()),
+            *record["notes"],
+        ]
+    )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_text(one)}" for name, one in value.items()) or "none"
+    return _shown(value) or "none"
