@@ -38,25 +38,30 @@ class Cleaned:
 
 
 def cleaned(
-    span: Span, white: Array, mixing: Mixing, guides: Sequence[Array], level: Array | None
+    span: Span,
+    white: Array,
+    mixing: Mixing,
+    guides: Sequence[Array],
+    level: Array | None,
+    *,
+    is_mixed: bool,
 ) -> tuple[Array, Cleaned]:
     """The CMB's modes, under the window once.
 
     `white` is [channel, mode]. The `guides` are the first modes of two maps of brightness, and
-    `level` of the noise's relative variance, which is zero in a mask.
+    `level` of the noise's relative variance, which is zero in a mask. If the CMB `is_mixed`
+    with the foregrounds by its edges, a likeness of the two is no sign of wrong spectra.
     """
     grid = span.harmonics.up_to(span.multipoles.stop - 1, coarse=True)
     share, scale = grid.areas, _LOCAL * grid.lmax
     unit, window = (share.sum() / span.count) ** 0.5, span.each_mode(span.window)
     share /= share.sum()
-    blind = mixing.directions.T @ white
+    blind, best = mixing.directions.T @ white, mixing.towards_cmb @ white * window
     blind *= unit * window
     # Along its own axes, each direction has the whole of single precision to itself.
     axes = np.linalg.eigh(blind @ blind.T).eigenvectors
-    maps, leak = (
-        np.array([_mapped(grid, span, axis @ blind) for axis in axes.T]),
-        mixing.leak @ axes,
-    )
+    maps = np.array([_mapped(grid, span, axis @ blind) for axis in axes.T])
+    leak, uncleaned = mixing.leak @ axes, _mapped(grid, span, unit * best)
     del blind
 
     noise = np.ones(len(share), np.float32)
@@ -66,11 +71,14 @@ def cleaned(
     found, variance = np.zeros((2, len(share)), np.float32)
     for pixels in _classes(orders, share, int(span.count / _FEWEST)):
         own, weight = maps[:, pixels].astype(float), share[pixels] / noise[pixels].clip(0.5)
-        covariance = (own * weight) @ own.T / (weight @ noise[pixels])
-        one = Subtraction(covariance, leak, span.count * (weight @ noise[pixels]))
-        found[pixels], variance[pixels] = one.weights @ own, one.variance * noise[pixels]
+        seen = weight @ noise[pixels]
+        one = Subtraction((own * weight) @ own.T / seen, leak, span.count * seen)
+        left = uncleaned[pixels] - one.weights @ own
+        missed = one.missed(own @ (weight * left) / seen, weight @ left**2 / seen)
+        found[pixels] = (one.weights + missed * (not is_mixed)) @ own
+        variance[pixels] = one.variance * noise[pixels]
     band = Cleaned(span, grid, variance / np.float64(mixing.gain) ** 2)
-    modes = mixing.towards_cmb @ white * window - band.analysed(found) / unit
+    modes = best - band.analysed(found) / unit
     return modes / mixing.gain, band
 
 

@@ -14,12 +14,16 @@ from ...arrays import Array
 # Directions of the mixing matrix under this share of the strongest, once its columns are of one
 # length, are taken as unseen.
 _UNSEEN = 1e-7
-# In standard deviations.
-_CHANCE = 3.5
+# In standard deviations: over the whole sky, and in one of its many parts.
+_CHANCE, _LOCAL_CHANCE = 3.5, 6.0
+# A foreground of this many times the noise's power cannot be an error in the noise.
+_PLAIN = 10.0
+# The power that a direction of no plain excess is taken to hide, against the scatter of chance.
+_HIDDEN = 0.2
 
 
 def excess(covariance: Array, count: float | Array) -> tuple[Array, Array]:
-    """The eigenvalues over those of unit noise, where chance could not give them; and their axes."""
+    """The eigenvalues less the unit noise, where chance could not give them; and their axes."""
     values, axes = np.linalg.eigh(covariance)
     edge = (1 + np.sqrt(covariance.shape[-1] / np.asarray(count))[..., None]) ** 2
     return np.where(values > edge, values - 1, 0), axes
@@ -57,11 +61,20 @@ class Subtraction:
     def __init__(self, covariance: Array, leak: Array, count: float) -> None:
         #: The foregrounds' power along each of the `axes`, in units of the noise's.
         self.values, self.axes = excess(covariance, count)
-        #: The Wiener filter.
-        self.filter = self.axes * (self.values / (1 + self.values)) @ self.axes.T
-        self.weights = leak @ self.filter
+        #: On the directions: their Wiener filter, and then the leak.
+        self.weights = self.axes @ (leak @ self.axes * self.values / (1 + self.values))
         #: Of the cleaned map's error.
-        self.variance = float(1 + self.weights @ leak)
+        self.variance, self._count = float(1 + self.weights @ leak), count
+
+    def missed(self, following: Array, power: float) -> Array:
+        """Further weights, for a cleaned map of this `power` and covariance with the directions.
+
+        Where the spectra are wrong it still follows a foreground, far beyond any chance likeness.
+        """
+        totals, along = 1 + self.values, following @ self.axes
+        explained = along**2 / totals * (self.values > _PLAIN)
+        chance = _LOCAL_CHANCE**2 * max(power - explained.sum(), 1) / self._count
+        return np.asarray(self.axes @ (along / totals * (explained > chance)))
 
 
 class Powers:
@@ -72,8 +85,9 @@ class Powers:
         directions, gain = mixing.directions, mixing.gain or np.inf
         found = Subtraction(directions.T @ covariance @ directions, mixing.leak, count)
         self._values, self._axes = found.values, found.axes
-        #: [foreground, channel]: weights that give each one's best estimate, blind to the CMB.
-        self.estimators = mixing.amplitudes @ found.filter @ directions.T
+        plain = found.axes[:, found.values > _PLAIN]
+        #: [foreground, channel]: weights that give what is far above the noise of each.
+        self.estimators = mixing.amplitudes @ plain @ plain.T @ directions.T
         #: Weights that keep the CMB whole, and take off the foregrounds' best estimate.
         self.cleaning = (mixing.towards_cmb - directions @ found.weights) / gain
         #: What that map holds besides the CMB.
@@ -87,7 +101,7 @@ class Powers:
 
     def root(self, *, cautious: bool) -> Array:
         """A root of the foregrounds' covariance; if `cautious`, with any that noise could hide."""
-        floor = cautious * np.sqrt(len(self._values) / self.count)
+        floor = cautious * _HIDDEN * np.sqrt(len(self._values) / self.count)
         return np.asarray(self.mixing.amplitudes @ self._axes * np.sqrt(self._values.clip(floor)))
 
     def unbiased(self) -> tuple[Array, Array]:

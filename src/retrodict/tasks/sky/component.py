@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Component:
         return self.harmonics.apply(self.modes)
 
     def std(self) -> Array:
-        """In a mask, the component's own scatter."""
+        """In a mask, and as far as the beam reaches into one, the component's own scatter."""
         variance = (
             np.mean([field.variance(self.beam) for field in self.fields], axis=0) * self._level
         )
@@ -38,7 +39,7 @@ class Component:
             own = np.mean(
                 [field.pixel_variance(field.power * self.beam**2) for field in self.fields]
             )
-            variance = variance + own * self.mask
+            variance = variance + own * self._hidden**2
         return np.broadcast_to(np.sqrt(variance), self.harmonics.output_shape).copy()
 
     def sample(self, index: int) -> Array:
@@ -48,8 +49,15 @@ class Component:
         if self.mask is not None:
             roots = [harmonics.each_mode(np.sqrt(field.power)) for field in self.fields]
             unseen = self._smoothed([root * rng.standard_normal(len(root)) for root in roots])
-            error += self.mask * harmonics.apply(unseen)
+            error += self._hidden * harmonics.apply(unseen)
         return np.asarray(self.estimate() + error)
+
+    @cached_property
+    def _hidden(self) -> Array:
+        """The share of each pixel's beam that lies in the mask."""
+        scalar, mask = self.harmonics.scalar(), np.asarray(self.mask, np.float32)
+        smooth = scalar.apply(scalar.analyse(mask, 0) * scalar.each_mode(self.beam))
+        return np.asarray(np.maximum(abs(smooth), mask).clip(max=1))
 
     @property
     def _level(self) -> Array | float:

@@ -4,14 +4,17 @@ import numpy as np
 
 from ...arrays import Array
 from ...methods.sky.bands import Span
+from ...methods.sky.powers import excess
+
+_ROUNDS, _LEAST = 30, 0.003
 
 
 def measured_noise(covariances: Array, bins: list[Span], beams: Array, sky_share: float) -> Array:
     """[channel, multipole], from the modes' covariances [bin, channel, channel].
 
-    What the other channels cannot predict of one is its noise and a little more. The noise is taken
-    to be white, or white and then smoothed to the channel's beam, at the level that the least of
-    these residuals allows.
+    What the other channels cannot predict of one is its noise, and some of theirs. The noise is
+    taken to be white, or white and then smoothed to the channel's beam, and under the least of
+    these residuals.
     """
     counts = sky_share * np.array([[span.count] for span in bins])
     sizes = np.sqrt(np.diagonal(covariances, 0, 1, 2)).clip(1e-150)
@@ -24,4 +27,23 @@ def measured_noise(covariances: Array, bins: list[Span], beams: Array, sky_share
         means = np.array([span.mean(shape) for span in bins])
         lowest = (bound / means).argmin(axis=0), np.arange(len(beams))
         floors.append((unexplained / means)[lowest][:, None] * shape)
-    return np.asarray(np.maximum(*floors).clip(1e-300))
+    noise = np.maximum(*floors).clip(1e-300)
+    roots = np.sqrt([span.mean(noise) for span in bins])
+    white = covariances / (roots[..., None] * roots[:, None])
+    # Too little noise passes for a foreground and does harm, while too much costs little.
+    return np.asarray(noise * np.sqrt(_own_shares(white, counts[:, 0]))[:, None])
+
+
+def _own_shares(covariances: Array, counts: Array) -> Array:
+    """Of each channel's bound, by factor analysis: all but the sky's directions must be noise."""
+    shares = np.ones(covariances.shape[-1])
+    for _ in range(_ROUNDS):
+        white = covariances / np.sqrt(np.outer(shares, shares))
+        values, axes = excess(white, counts)
+        left = axes / (1 + values[:, None]) @ axes.mT
+        found, expected = (
+            counts @ np.vecdot(left @ white, left),
+            counts @ np.diagonal(left, 0, 1, 2),
+        )
+        shares = (shares * ((found + 1) / (expected + 1)) ** 2).clip(_LEAST, 1.2)
+    return shares

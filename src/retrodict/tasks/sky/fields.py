@@ -12,10 +12,10 @@ from ...methods.sky.bands import needlets
 from ...methods.sky.local import Cleaned, cleaned
 from ...methods.sky.powers import Mixing
 from ...operators.harmonics import Harmonics
-from .fit import GlobalFit
+from .fit import BinFit, GlobalFit
 
-# Guides to brightness stop at this multipole, and are floored at this quantile of their size.
-_FINEST_GUIDE, _DIMMEST = 400, 0.05
+# Guides to brightness stop at this many modes, and are floored at this quantile of their size.
+_GUIDE_MODES, _DIMMEST = 160_000, 0.05
 
 
 class EvenField:
@@ -32,7 +32,7 @@ class EvenField:
     def power(self) -> Array:
         """By multipole."""
         return self._by_multipole(
-            [np.sum(one.cautious[self._index] ** 2) for one in self._fit.bins]
+            [float(np.sum(one.cautious[self._index] ** 2)) for one in self._fit.bins]
         )
 
     def variance(self, beam: Array) -> Array:
@@ -47,7 +47,7 @@ class EvenField:
         )
 
     def deviation(self, rng: np.random.Generator) -> Array:
-        """Components that are given like generators have errors that are correlated as they should be."""
+        """With like generators, two components' errors are correlated as they should be."""
         pairs = zip(self._errors, self._fit.bins, strict=True)
         return np.concatenate(
             [
@@ -81,41 +81,33 @@ class LocalField(EvenField):
     ) -> None:
         """`ends` are the channels of the highest frequency and of the lowest."""
         super().__init__(harmonics, fit, 0)
-        first = sum(name in ("cmb", "kinetic_sz") for name in fit.names)
+        first = fit.blackbodies
         guides = [self._guide(fit.matrix[end, first:], fit.modes[first:]) for end in ends]
         total, self._bands = np.zeros(modes.shape[1]), list[Cleaned]()
         for span in needlets(harmonics, beams, noise):
             factors, gain = span.whitening(beams, noise)
             white = modes[:, span.modes] * span.each_mode(factors.astype(modes.dtype))
-            found, band = cleaned(
-                span, white, Mixing(gain, gain[:, None] * fit.matrix[:, first:]), guides, level
-            )
+            mixing = Mixing(gain, gain[:, None] * fit.matrix[:, first:])
+            is_mixed = any(one.binned.is_mixed for one in fit.bins)
+            found, band = cleaned(span, white, mixing, guides, level, is_mixed=is_mixed)
             total[span.modes] += found * span.each_mode(span.window)
             self._bands.append(band)
         # The cleaned map keeps all of the noise, so it is Wiener filtered in turn.
-        self._kept, self._doubted = (
-            self._by_multipole(
-                [
-                    getattr(one, root)[0, 0] ** 2
-                    / (np.sum(getattr(one, root)[:first] ** 2) + one.powers.cmb_noise)
-                    for one in fit.bins
-                ]
-            )
-            for root in ("root", "cautious")
+        typical = np.asarray(
+            sum(self._window(band) * np.median(band.variance) for band in self._bands)
         )
-        #: The power that shares the CMB's spectrum and is not the CMB.
-        self._shared = self._by_multipole([np.sum(one.cautious[1:first] ** 2) for one in fit.bins])
+        shares = [self._shares(one, total, typical, first) for one in fit.bins]
+        #: Also the power that has the CMB's spectrum and is not the CMB.
+        self._kept, self._doubted, self._shared = map(self._by_multipole, zip(*shares, strict=True))
         self.modes = (total * harmonics.each_mode(self._kept)).astype(modes.dtype)
 
     def variance(self, beam: Array) -> Array:
         passed = self._doubted * beam**2
         variance = np.full(self.harmonics.output_shape, self.pixel_variance(passed * self._shared))
         for band in self._bands:
-            window = np.zeros(len(beam))
-            window[band.span.multipoles] = band.span.window**2
             modes = band.grid.analyse(band.variance.reshape(band.grid.output_shape))
             smooth = self.harmonics.blurred(modes, band.grid.lmax / 4).clip(band.variance.min())
-            variance += self.pixel_variance(window * passed) * smooth
+            variance += self.pixel_variance(self._window(band) * passed) * smooth
         return variance
 
     def deviation(self, rng: np.random.Generator) -> Array:
@@ -129,15 +121,28 @@ class LocalField(EvenField):
             )
         return np.asarray(total * each_mode(np.sqrt(self._doubted)))
 
+    def _shares(self, one: BinFit, cleaned: Array, level: Array, first: int) -> tuple[float, ...]:
+        span = one.binned.span
+        noise, shared = float(span.mean(level)), float(np.sum(one.cautious[1:first] ** 2))
+        own = cautious = one.root[0, 0] ** 2
+        if not self._fit.is_cmb_given:
+            own = max(np.sum(cleaned[span.modes] ** 2) / one.binned.count - noise - shared, 0)
+            # Where the beams leave nothing, that difference is all scatter.
+            own *= own > 2 * noise * np.sqrt(2 / one.binned.count)
+            cautious = max(own, one.cautious[0, 0] ** 2)
+        return own / (own + shared + noise), cautious / (cautious + shared + noise), shared
+
+    def _window(self, band: Cleaned) -> Array:
+        """Squared, by multipole."""
+        window = np.zeros(self.harmonics.lmax + 1)
+        window[band.span.multipoles] = band.span.window**2
+        return window
+
     def _guide(self, spectrum: Array, foregrounds: Array) -> Array:
         """The modes of the logarithm of the foregrounds' size in one channel."""
         fine = self.harmonics
-        lmax = (
-            fine.lmax // 2
-            if fine.starts[min(_FINEST_GUIDE, fine.lmax)] < 1e5
-            else min(_FINEST_GUIDE, fine.lmax // 2)
-        )
-        grid = fine.up_to(max(lmax, 2), coarse=True)
+        finest = int(np.searchsorted(fine.starts, _GUIDE_MODES))
+        grid = fine.up_to(max(min(finest, fine.lmax // 2), 2), coarse=True)
         size = abs(grid.blurred(spectrum @ foregrounds[:, : grid.input_shape[0]], grid.lmax / 3))
         return grid.analyse(np.log(np.hypot(size, np.quantile(size, _DIMMEST)) + 1e-300)).astype(
             np.float32

@@ -1,4 +1,4 @@
-"""Every component of one scalar field (T, E or B), bin by bin, under one prior for the whole sky."""
+"""Every component of one scalar field (T, E or B), under one prior for the whole sky."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ class Binned:
     #: Of the white modes, on the share of the sky that is seen, and their number there.
     covariance: Array
     count: float
+    #: Whether the edges of a mask, seen through unlike beams, may mix the CMB with the foregrounds.
+    is_mixed: bool
 
     def white(self, modes: Array) -> Array:
         return np.asarray(modes[:, self.span.modes] * self.span.each_mode(self.factors))
@@ -57,7 +59,8 @@ class GlobalFit:
         self, modes: Array, bins: list[Binned], mixture: Mixture, given: Given, prior: Prior
     ) -> None:
         self.names = [n for n in BLACKBODIES if n in mixture.components] + mixture.foregrounds
-        self._blackbodies = len(self.names) - len(mixture.foregrounds)
+        self.blackbodies = len(self.names) - len(mixture.foregrounds)
+        self.is_cmb_given = "cmb" in given
         foregrounds, cmb = mixture.matrix, mixture.cmb
 
         def learned(matrix: Array) -> list[Powers]:
@@ -67,11 +70,12 @@ class GlobalFit:
             ]
 
         powers, self.corrected = learned(foregrounds), list[str]()
-        if cmb.any() and foregrounds.size and (parts := cmb_like_parts(powers)).any():
+        pure = [power for power, one in zip(powers, bins, strict=True) if not one.is_mixed]
+        if cmb.any() and foregrounds.size and pure and (parts := cmb_like_parts(pure)).any():
             self.corrected = [n for n, part in zip(mixture.foregrounds, parts, strict=True) if part]
             powers = learned(foregrounds := foregrounds + parts)
         #: [channel, component]
-        self.matrix = np.c_[np.tile(cmb[:, None], self._blackbodies), foregrounds]
+        self.matrix = np.c_[np.tile(cmb[:, None], self.blackbodies), foregrounds]
         #: [component, mode], without any beam.
         self.modes = np.empty((len(self.names), modes.shape[1]), modes.dtype)
         self.bins, self.converged = list[BinFit](), True
@@ -98,7 +102,7 @@ class GlobalFit:
         self.misfit = misfit
 
     def _root(self, span: Span, power: Powers, given: Given, ceiling: Array | None) -> Array:
-        first, count = self._blackbodies, len(self.names)
+        first, count = self.blackbodies, len(self.names)
         foregrounds, total = power.root(cautious=False), max(power.cmb, 0.0)
         if ceiling is not None:
             wider, least = power.root(cautious=True), np.sum(foregrounds**2, axis=1)
@@ -118,7 +122,7 @@ class GlobalFit:
         root[range(first), range(first)] = np.sqrt(variances)
         if given:
             root = self._with_given(root, span, given)
-        return np.asarray(np.linalg.qr(root.T, mode="r").T)
+        return np.asarray(np.linalg.qr(root.T).R.T)
 
     def _with_given(self, root: Array, span: Span, given: Given) -> Array:
         """A component whose power is given follows the others only as far as that is given too."""

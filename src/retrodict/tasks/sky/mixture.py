@@ -97,7 +97,7 @@ def with_fitted_indices(mixture: Mixture, gains: Array, signals: Array) -> Mixtu
     """
     from scipy.optimize import least_squares
 
-    if not mixture.free or len(mixture.foregrounds) + mixture.cmb[0] > len(mixture.bands):
+    if not mixture.free or len(mixture.foregrounds) + mixture.cmb[0] >= len(mixture.bands):
         return mixture
     components, names = mixture.components, mixture.foregrounds
     start = np.array([components[name].indices[index] for name, index in mixture.free])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,16 @@ from .fields import EvenField, LocalField
 from .fit import Binned, GlobalFit
 from .gaps import filler
 from .mixture import Mixture, mixture_for, with_fitted_indices
-from .records import Channels, Separation, Settings, Spectra
+from .records import Channels, Separation, Settings
+from .spectra import spectra_of
 
 METHODS = "auto", "fastmem", "wiener"
 # A channel is not fitted if its residuals have this many times the noise's power, beyond chance.
 _MISFIT = 1.3
 # Residuals with few degrees of freedom are drawn towards a good fit, as if by this many more.
 _INERTIA = 10
+# Beams that differ by less than this see the edge of a mask alike.
+_ALIKE = 1e-3
 
 
 @one_blas_thread()
@@ -44,7 +46,8 @@ def separate(channels: Channels, settings: Settings) -> Separation:
     parts = _analysed(channels, fill)
     scalar, seen = harmonics.scalar(), 1.0 if mask is None else float(1 - mask.mean())
     spans, noise = bins(scalar), channels.noise
-    if (is_unknown := np.isnan(noise).any(axis=1)).any():
+    is_unknown = np.asarray(np.isnan(noise).any(axis=1))
+    if is_unknown.any():
         raw = np.mean(
             [[_covariance(modes[:, s.modes], seen) for s in spans] for modes in parts], axis=0
         )
@@ -99,7 +102,7 @@ def separate(channels: Channels, settings: Settings) -> Separation:
     is_poor = squares / expected > _MISFIT + 5 * np.sqrt(2 / expected)
     return Separation(
         components,
-        cache(partial(_spectra, channels, mixture, fits, fill, seen, settings.seed)),
+        cache(partial(spectra_of, channels, mixture, fits, fill, seen, settings.seed)),
         partial(_residual, channels, fits),
         squares / expected,
         noise,
@@ -150,7 +153,8 @@ def _covariance(modes: Array, seen: float) -> Array:
 def _binned(span: Span, modes: Array, beams: Array, noise: Array, seen: float) -> Binned:
     factors, gain = span.whitening(beams, noise)
     white = modes[:, span.modes] * span.each_mode(factors)
-    return Binned(span, factors, gain, _covariance(white, seen), seen * span.count)
+    is_mixed = seen < 1 and np.ptp(span.mean(beams)) > _ALIKE
+    return Binned(span, factors, gain, _covariance(white, seen), seen * span.count, bool(is_mixed))
 
 
 def _unevenness(channels: Channels) -> Array | None:
@@ -161,37 +165,6 @@ def _unevenness(channels: Channels) -> Array | None:
     shape = channels.harmonics.scalar().output_shape
     pattern = np.reshape(sum(patterns) / len(patterns), (-1, *shape)).mean(axis=0)
     return np.asarray(np.nan_to_num(pattern, nan=1.0, posinf=1.0))
-
-
-def _spectra(
-    channels: Channels,
-    mixture: Mixture,
-    fits: list[GlobalFit],
-    fill: Callable[[Array], Array],
-    seen: float,
-    seed: int,
-) -> Spectra:
-    spans = [one.binned.span for one in fits[0].bins]
-    found = np.array([[one.powers.unbiased() for one in fit.bins] for fit in fits])
-    if seen < 1:
-        # Filling restores some of the power that the mask took. A simulation says how much.
-        harmonics, rng = channels.harmonics, np.random.default_rng(seed)
-        red = np.arange(harmonics.lmax + 1).clip(2) ** -1.0 * np.median(channels.beams, axis=0)
-        modes = rng.standard_normal(harmonics.input_shape) * harmonics.each_mode(red)
-        before, after = (
-            np.atleast_2d(m) ** 2 for m in (modes, harmonics.analyse(fill(harmonics.apply(modes))))
-        )
-        kept = np.array([after[:, s.modes].sum() / before[:, s.modes].sum() for s in spans])
-        found *= (seen / kept.clip(seen / 2, 1.2))[:, None, None, None]
-    rows = {name: 0 for name in ("kinetic_sz", "cmb") if name in mixture.components}
-    rows = dict([*rows.items()][-1:]) | {n: i for i, n in enumerate(mixture.foregrounds, 1)}
-    names = [name for name in mixture.components if name in rows]
-    shown = found if channels.harmonics.spin else found[0]
-    powers = {
-        (a, b): (shown[..., 0, rows[a], rows[b]], shown[..., 1, rows[a], rows[b]])
-        for a, b in combinations_with_replacement(names, 2)
-    }
-    return Spectra(np.array([*(span.first for span in spans), spans[-1].multipoles.stop]), powers)
 
 
 def _residual(channels: Channels, fits: list[GlobalFit], index: int) -> Array:
@@ -226,12 +199,13 @@ def _notes(
             if misfit
         )
         notes.append(
-            f"The model does not fit. Residual power over the noise's: {listed}. A component may be "
-            "missing, or a beam, a unit or a noise level wrong; the errors do not allow for that."
+            f"The model does not fit. Residual power over the noise's: {listed}. A component may "
+            "be missing, or a beam, a unit or a noise level wrong; the errors do not allow for that."
         )
     if corrected := dict.fromkeys(name for fit in fits for name in fit.corrected):
         notes.append(
-            f"The cleaned CMB still followed {', '.join(corrected)}, so the spectrum of each was corrected for that."
+            f"The cleaned CMB still followed {', '.join(corrected)}, "
+            "so the spectrum of each was corrected for that."
         )
     if {"cmb", "kinetic_sz"} <= mixture.components.keys():
         notes.append(
