@@ -1,5 +1,6 @@
 """The public functions, and the results that they return."""
 
+from ..io.catalogues import Shapes, read_shear
 from ..io.curves import read_curve
 from ..io.healpix import SkyMap, read_sky
 from ..io.images import read_image
@@ -19,7 +20,9 @@ from .distribution import Distribution
 from .find import find_atoms, find_sources
 from .imaging import image_counts, image_visibilities
 from .infer import infer
+from .lensing import mass_map
 from .lines import fit_lines
+from .mass import MassMap
 from .posterior import Posterior
 from .result import ConvergenceWarning
 from .separate import separate
@@ -36,10 +39,12 @@ __all__ = [
     "Foreground",
     "GaussianPSF",
     "Instrument",
+    "MassMap",
     "MoffatPSF",
     "Pointing",
     "Posterior",
     "Scattering",
+    "Shapes",
     "Sky",
     "SkyMap",
     "SourceImage",
@@ -54,9 +59,11 @@ __all__ = [
     "image_visibilities",
     "infer",
     "load",
+    "mass_map",
     "read_counts",
     "read_curve",
     "read_image",
+    "read_shear",
     "read_sky",
     "read_table",
     "read_visibilities",

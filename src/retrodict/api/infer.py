@@ -9,12 +9,14 @@ import numpy as np
 
 from .. import inference
 from ..arrays import Array
+from ..inference.nonlinear import infer_nonlinear
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..methods import METHODS, Options, check_options
 from ..methods.matrix import by_continuum
-from ..operators import Operator, Parts, Reshape, as_operator
+from ..operators import NonlinearResponse, Operator, Parts, Reshape, as_operator
 from ..priors import GaussianPrior, Prior
 from ..solvers import MAX_ITERATIONS, Problem, Solver
+from ..solvers.nonlinear import NonlinearProblem
 from ..solvers.problem import is_small
 from ..tasks.layout import Layout
 from ..tasks.noise.leverage import gross_outliers
@@ -41,7 +43,8 @@ def infer(
     Parameters
     ----------
     response
-        An Operator, an array, a sparse matrix, or a SciPy or PyLops linear operator.
+        An Operator, an array, a sparse matrix, or a SciPy or PyLops linear operator; or a
+        NonlinearResponse, which needs a prior.
     likelihood
         GaussianNoise or PoissonNoise.
     prior
@@ -72,7 +75,10 @@ def infer(
         raise ValueError("infer takes a response, a likelihood and a prior, in that order.")
     if unknown := settings.keys() - {"width", "positive", "spectrum", "kernel"}:
         raise ValueError(f"infer has no option {min(unknown)!r}.")
-    response = _shaped(as_operator(response), shape)
+    if not isinstance(response, NonlinearResponse):
+        response = _shaped(as_operator(response), shape)
+    elif prior is None or shape is not None or outliers:
+        raise ValueError("A non-linear response needs a prior, and takes no shape or outliers.")
     data, missing = likelihood.data, ~likelihood.valid
     gross = _outliers(response, likelihood) if outliers else np.zeros_like(missing)
     if gross.any():
@@ -85,9 +91,13 @@ def infer(
     elif method or settings:
         raise ValueError("Give either a prior, or a method and its settings, not both.")
     else:
-        problem = Problem(response, likelihood, prior, solver, max_iterations)
-        choices = {"prior": prior.name, "solver": problem.solver}
-        outcome = replace(inference.infer(problem, alpha, seed), choices=choices)
+        stated = response, likelihood, prior, solver, max_iterations
+        if isinstance(response, NonlinearResponse):
+            outcome = infer_nonlinear(NonlinearProblem(*stated), alpha, seed)
+        else:
+            outcome = inference.infer(Problem(*stated), alpha, seed)
+        choices = {"prior": prior.name, "solver": outcome.fit.problem.solver}
+        outcome = replace(outcome, choices=choices)
 
     noise = "poisson" if isinstance(likelihood, PoissonNoise) else "gaussian"
     outcome = replace(outcome, choices={"noise": noise, **outcome.choices})

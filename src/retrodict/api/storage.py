@@ -17,6 +17,7 @@ from ..io.output import atomically, check_outputs
 from ..solvers import Traces
 from .atoms import Atoms, Later, Rival
 from .distribution import Distribution
+from .mass import MassMap
 from .posterior import Posterior
 from .source_image import SourceImage
 from .sources import SavedSource
@@ -41,6 +42,13 @@ _ATOMS = (
 )  # fmt: skip
 _IMAGE = ("hidden", "widths", "back_projection"), (*_POSTERIOR[1], "pixel", "centre", "regions")
 _FIELDS = {Posterior: _POSTERIOR, Distribution: _DISTRIBUTION, Atoms: _ATOMS, SourceImage: _IMAGE}
+_FIELDS[MassMap] = (
+    (*_MAPS, "hidden", "places", "candidates", "rim", "e_mode", "b_mode"),
+    (
+        *_POSTERIOR[1], "pixel", "centre", "unit", "is_sky", "left_out", "evidence", "scales",
+        "sheet", "b_mode_excess", "critical_density", "apertures",
+    ),
+)  # fmt: skip
 # The columns of an image's table of rows. Those of text are numbers there, named in the record.
 _ROWS, _TEXTS = (*_MAPS, "fit", "errors", "places"), ("groups", "left_out")
 # Above this many elements, samples are stored in single precision.
@@ -112,6 +120,7 @@ def load(path: str | PathLike[str]) -> Any:
     arrays, record, metadata = read_result(Path(path))
     kind: Any = Atoms if "ATOMS" in arrays else Distribution if "axes" in record else Posterior
     kind = SourceImage if "ROWS" in arrays else kind
+    kind = MassMap if record.get("kind") == "mass" else kind
     maps, scalars = _FIELDS[kind]
     members: Record = {name: arrays.get(name.upper()) for name in maps}
     members |= {name: _frozen(record[name]) for name in scalars}

@@ -9,6 +9,7 @@ from .decay import decay
 from .deconvolve import deconvolve
 from .demo import demo
 from .imaging import WithRegions
+from .lensing import lensing
 from .lines import lines
 from .solve import solve
 from .sources import sources
@@ -23,6 +24,7 @@ app = typer.Typer(
 app.command()(deconvolve)
 app.command(cls=WithRegions)(visibilities)
 app.command(cls=WithRegions)(counts)
+app.command()(lensing)
 app.command()(decay)
 app.command()(lines)
 app.command()(sources)

@@ -8,6 +8,7 @@ from .convolution import Blurring, Convolution
 from .differences import Differences
 from .fourier import FourierBasis
 from .lattices import Lattices
+from .nonlinear import NonlinearResponse, check_response
 from .pointwise import Crop, Diagonal, Identity, Mask, Parts, Reshape
 from .stacking import stack
 from .visibility import Modulation, VisibilityTransform
@@ -25,6 +26,7 @@ __all__ = [
     "Mask",
     "Matrix",
     "Modulation",
+    "NonlinearResponse",
     "Operator",
     "Parts",
     "Reshape",
@@ -32,6 +34,7 @@ __all__ = [
     "VisibilityTransform",
     "as_operator",
     "check_adjoint",
+    "check_response",
     "covariance_root",
     "stack",
 ]

@@ -1,0 +1,1 @@
+"""Maps of mass from the shapes of galaxies."""

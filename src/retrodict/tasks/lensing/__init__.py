@@ -1,0 +1,1 @@
+"""Mass maps: from galaxies as catalogues give them to what the methods need."""

@@ -1,0 +1,111 @@
+"""Which galaxies can be used, their errors, and the view that the methods get of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, as_map, as_real
+from ...io.catalogues import Shapes
+from ...likelihoods import GaussianNoise
+from ...methods.compact.view import smoothed
+from ...methods.mass.view import View
+from ...operators.shear import ReducedShear, Shear
+
+#: Why a galaxy was left out, by its code.
+REASONS = (
+    "",
+    "masked",
+    "not finite or without weight",
+    "failed shapes, with |e| >= 1",
+    "not behind the lens",
+    "outside the map",
+    "outliers",
+)
+MASKED, UNUSABLE, FAILED, FOREGROUND, OUTSIDE, OUTLIER = range(1, 7)
+# As shares of the field's side.
+_MARGIN, _RIM = 0.18, 0.1
+# In deviations. Shape noise never comes near it, but a grid's or a deep survey's bad cell may.
+_GROSS = 10.0
+_NEIGHBOURS = 4
+
+
+@dataclass(frozen=True)
+class Galaxies:
+    """Flat arrays, with an entry for every galaxy."""
+
+    x: Array
+    y: Array
+    ellipticity: Array
+    #: Of each component; only in proportion, unless `has_errors`.
+    sigma: Array
+    has_errors: bool
+    redshift: Array | None
+    reasons: Array
+
+
+def galaxies_of(shapes: Shapes, mask: Any, distortion: bool) -> Galaxies:
+    e1 = as_real(shapes.e1, "e1")
+
+    def flat(values: Any, name: str, *, is_needed: bool = False) -> Array:
+        if is_needed and np.shape(values) != e1.shape:
+            raise ValueError(f"{name} has shape {np.shape(values)}, but e1 has shape {e1.shape}.")
+        return np.broadcast_to(as_map(values, e1.shape, name), e1.shape).ravel()
+
+    names = ("ra", "dec", "e2") if shapes.is_sky else ("x", "y", "e2")
+    given = zip((shapes.x, shapes.y, shapes.e2), names, strict=True)
+    x, y, e2 = (flat(values, name, is_needed=True) for values, name in given)
+    sigma, weight = (
+        flat(1 if values is None else values, name)
+        for values, name in ((shapes.sigma, "sigma"), (shapes.weight, "weight"))
+    )
+    is_usable = np.isfinite([x, y, e1.ravel(), e2, sigma, weight]).all(axis=0)
+    is_usable &= (sigma > 0) & (weight > 0) & ((abs(y) <= 90) | (not shapes.is_sky))
+    e = np.where(is_usable, e1.ravel(), 0) + 1j * np.where(is_usable, e2, 0)
+    is_masked = flat(0 if mask is None else mask, "mask") != 0
+    reasons = np.select([is_masked, ~is_usable, abs(e) >= 1], [MASKED, UNUSABLE, FAILED])
+    if distortion:
+        e /= 1 + np.sqrt((1 - abs(e) ** 2).clip(0))
+    redshift = None if shapes.redshift is None else flat(shapes.redshift, "redshift")
+    sigma = sigma / np.sqrt(np.where(is_usable, weight, 1))
+    return Galaxies(x, y, e, sigma, shapes.sigma is not None, redshift, reasons)
+
+
+def scatter(places: Array, ellipticity: Array, sigma: Array) -> tuple[float, Array]:
+    """The factor that the errors need, and the gross outliers, from neighbours' differences."""
+    from scipy.spatial import KDTree
+
+    others = KDTree(places.T).query(places.T, _NEIGHBOURS + 1)[1][:, 1:]
+    gaps = abs(ellipticity[:, None] - ellipticity[others]) / np.hypot(sigma[:, None], sigma[others])
+    if not gaps.any():
+        return 0.0, np.zeros(len(sigma), bool)
+    # Where shear changes quickly, the neighbours differ among themselves too.
+    least = gaps.min(axis=1)
+    usual = np.maximum(np.median(gaps[gaps > 0]), np.median(least[others], axis=1))
+    is_gross = least > _GROSS * usual
+    kept = gaps[~is_gross[:, None] & ~is_gross[others]]
+    return float(np.sqrt(np.mean(kept**2) / 2)), is_gross
+
+
+def view_of(
+    shape: tuple[int, ...],
+    places: Array,
+    noise: GaussianNoise,
+    efficiency: Array | float,
+    sheet: float,
+    seed: int,
+) -> View:
+    """`places` are pixels of a map of this shape, which gains a margin for mass beyond it."""
+    from scipy import ndimage
+
+    margin = max(round(_MARGIN * np.sqrt(np.prod(shape))), 2)
+    counts = np.histogram2d(*places, [np.arange(-margin, n + margin + 1) - 0.5 for n in shape])[0]
+    spacing = np.sqrt(np.prod(np.ptp(places, axis=1) + 1) / places.shape[1])
+    density = smoothed(counts, max(3 * spacing, 1))
+    is_covered = density > 0.45 * np.average(density, weights=counts)
+    depth = ndimage.distance_transform_edt(ndimage.binary_fill_holes(is_covered))
+    area = float(is_covered.sum())
+    rim = is_covered & (depth <= max(_RIM * np.sqrt(area), 1))
+    shear = Shear(counts.shape, places + margin, rim * 1.0)
+    frame = slice(margin, -margin), slice(margin, -margin)
+    return View(ReducedShear(shear, efficiency, sheet), noise, frame, area, seed)
