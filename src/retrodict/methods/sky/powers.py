@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Array
+from ...solvers.blocks import Block
 
 # Directions of the mixing matrix under this share of the strongest, once its columns are of one
 # length, are taken as unseen.
@@ -20,6 +21,7 @@ _CHANCE, _LOCAL_CHANCE = 3.5, 6.0
 _PLAIN = 10.0
 # The power that a direction of no plain excess is taken to hide, against the scatter of chance.
 _HIDDEN = 0.2
+_ROUNDS = 12
 
 
 def excess(covariance: Array, count: float | Array) -> tuple[Array, Array]:
@@ -40,8 +42,9 @@ class Mixing:
         lengths = np.linalg.norm(foregrounds, axis=0).clip(1e-300)
         #: [channel, direction]: orthonormal, and blind to the CMB.
         self.directions = np.linalg.svd(cmb[:, None]).U[:, int(self.gain > 0) :]
-        seen = self.directions.T @ foregrounds / lengths
-        left, singular, right = np.linalg.svd(seen, full_matrices=False)
+        #: [direction, foreground]
+        self.seen = self.directions.T @ foregrounds
+        left, singular, right = np.linalg.svd(self.seen / lengths, full_matrices=False)
         is_seen = singular > _UNSEEN
         #: [foreground, direction]: the amplitudes that best give a unit along each direction.
         self.amplitudes = (right[is_seen].T / singular[is_seen] / lengths[:, None]) @ left[
@@ -63,8 +66,14 @@ class Subtraction:
         self.values, self.axes = excess(covariance, count)
         #: On the directions: their Wiener filter, and then the leak.
         self.weights = self.axes @ (leak @ self.axes * self.values / (1 + self.values))
+        # An axis that is measured from few modes takes in a little of the noise along the others.
+        tilt = (
+            np.count_nonzero(self.values)
+            * np.sum((leak @ self.axes)[self.values == 0] ** 2)
+            / count
+        )
         #: Of the cleaned map's error.
-        self.variance, self._count = float(1 + self.weights @ leak), count
+        self.variance, self._count = float(1 + self.weights @ leak + tilt), count
 
     def missed(self, following: Array, power: float) -> Array:
         """Further weights, for a cleaned map of this `power` and covariance with the directions.
@@ -99,18 +108,37 @@ class Powers:
         """A power that the noise could hide."""
         return float(self.cmb_noise * np.sqrt(2 / self.count))
 
-    def root(self, *, cautious: bool) -> Array:
-        """A root of the foregrounds' covariance; if `cautious`, with any that noise could hide."""
-        floor = cautious * _HIDDEN * np.sqrt(len(self._values) / self.count)
-        return np.asarray(self.mixing.amplitudes @ self._axes * np.sqrt(self._values.clip(floor)))
+    @cached_property
+    def root(self) -> Array:
+        """A root of the foregrounds' covariance.
+
+        Each axis of the data is known only to its scatter, which similar spectra would magnify into
+        large amplitudes of opposite sign. So each foreground has a size, set by evidence.
+        """
+        seen, is_plain = self.mixing.seen, self._values > 0
+        axes = self._axes[:, is_plain] * np.sqrt(self._values[is_plain])
+        root, scatter = self.mixing.amplitudes @ axes, np.sqrt(2 / self.count)
+        sizes = np.linalg.norm(root, axis=1)
+        for _ in range(_ROUNDS * bool(root.size)):
+            block = Block(seen * sizes / scatter)
+            white = block.wiener @ axes / scatter
+            root, good = sizes[:, None] * white, np.vecdot(block.wiener, block.forward.T)
+            sizes = sizes * np.sqrt(np.mean(white**2, axis=1) / good.clip(1e-12))
+        return np.asarray(root)
+
+    @property
+    def hidden_root(self) -> Array:
+        """A root of the foregrounds' power that the noise could hide."""
+        floor = _HIDDEN * np.sqrt(len(self._values) / self.count)
+        return np.asarray(np.sqrt(floor) * self.mixing.amplitudes)
 
     def unbiased(self) -> tuple[Array, Array]:
         """The covariance of the CMB and the foregrounds, less the noise's; and its errors."""
         rows = np.vstack([self.cleaning, self.mixing.amplitudes @ self.mixing.directions.T])
         total = rows @ self.covariance @ rows.T
         power = total - rows @ rows.T
-        left = self.cleaning @ self.mixing.foregrounds @ (root := self.root(cautious=False))
-        power[0, 1:] = power[1:, 0] = power[0, 1:] - root @ left
+        left = self.cleaning @ self.mixing.foregrounds @ self.root
+        power[0, 1:] = power[1:, 0] = power[0, 1:] - self.root @ left
         power[0, 0] = self.cmb
         return power, np.sqrt((np.outer(*[total.diagonal()] * 2) + total**2) / self.count)
 

@@ -1,8 +1,9 @@
-"""The channels' noise, where it is not given."""
+"""The channels' noise, where it is not given or the data refute it."""
 
 import numpy as np
 
 from ...arrays import Array
+from ...inference.infer import SCALE_TOLERANCE
 from ...methods.sky.bands import Span
 from ...methods.sky.powers import excess
 
@@ -47,3 +48,20 @@ def _own_shares(covariances: Array, counts: Array) -> Array:
         )
         shares = (shares * ((found + 1) / (expected + 1)) ** 2).clip(_LEAST, 1.2)
     return shares
+
+
+def common_scale(covariances: Array, counts: Array, *, has_spare: bool) -> float:
+    """The factor on the given noise's power, from the white modes' covariances; 1 if it can stand.
+
+    Signal only adds to an eigenvalue. So the noise is too large if half of them are under it; and
+    too small if even the least is over it in every bin, though the model `has_spare` channels.
+    """
+    values, scatter = np.linalg.eigvalsh(covariances), np.sqrt(covariances.shape[-1] / counts)
+    middle = values[:, values.shape[1] // 2]
+    if (middle * (1 + 3 * scatter)).min() < SCALE_TOLERANCE**-2:
+        return float(middle[(middle * (1 + 3 * scatter)).argmin()].clip(_LEAST))
+    least = values[:, 0] * (1 + scatter) ** 2
+    is_refuted = (
+        values[:, 0] * (1 + 3 * scatter)
+    ).min() > SCALE_TOLERANCE**2 and scatter.min() < 0.1
+    return float(least.min()) if has_spare and is_refuted else 1.0

@@ -103,13 +103,11 @@ class GlobalFit:
 
     def _root(self, span: Span, power: Powers, given: Given, ceiling: Array | None) -> Array:
         first, count = self.blackbodies, len(self.names)
-        foregrounds, total = power.root(cautious=False), max(power.cmb, 0.0)
+        foregrounds, total = power.root, max(power.cmb, 0.0)
         if ceiling is not None:
-            wider, least = power.root(cautious=True), np.sum(foregrounds**2, axis=1)
-            variance = np.sum(wider**2, axis=1).clip(1e-300)
-            foregrounds = (
-                wider * np.sqrt(np.maximum(ceiling[first:], least) / variance).clip(max=1)[:, None]
-            )
+            hidden = power.hidden_root
+            shrink = np.sqrt(ceiling[first:] / np.sum(hidden**2, axis=1).clip(1e-300)).clip(max=1)
+            foregrounds = np.c_[foregrounds, shrink[:, None] * hidden]
             total = max(total, min(power.hidden_cmb, ceiling[:first].sum()))
         root = np.zeros((count, first + max(foregrounds.shape[1], count)))
         root[first:, first : first + foregrounds.shape[1]] = foregrounds

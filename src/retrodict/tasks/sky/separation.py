@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, one_blas_thread
+from ...inference.infer import scale_note
 from ...methods.sky.bands import Span, bins
 from ...methods.sky.powers import excess
 from ...priors import GaussianPrior, SignedEntropy
 from .component import Component
-from .depth import measured_noise
+from .depth import common_scale, measured_noise
 from .fields import EvenField, LocalField
 from .fit import Binned, GlobalFit
 from .gaps import filler
 from .mixture import Mixture, mixture_for, with_fitted_indices
 from .records import Channels, Separation, Settings
+from .remarks import choices_made, notes_on
 from .spectra import spectra_of
 
 METHODS = "auto", "fastmem", "wiener"
@@ -56,13 +57,21 @@ def separate(channels: Channels, settings: Settings) -> Separation:
         )
 
     progress("Learning the spectra")
-    binned = [
-        [_binned(span, modes, channels.beams, noise, seen) for span in spans] for modes in parts
-    ]
+
+    def whitened(noise: Array) -> tuple[list[Binned], Array, Array]:
+        every = [_binned(s, modes, channels.beams, noise, seen) for modes in parts for s in spans]
+        return every, np.array([b.covariance for b in every]), np.array([b.count for b in every])
+
+    every, covariances, counts = whitened(noise)
+    has_spare, scale = len(mixture.foregrounds) + mixture.cmb[0] < len(noise), 1.0
+    if (
+        not is_unknown.any()
+        and (scale := common_scale(covariances, counts, has_spare=has_spare)) != 1
+    ):
+        every, covariances, counts = whitened(noise := scale * noise)
+    binned = [every[start : start + len(spans)] for start in range(0, len(every), len(spans))]
     if settings.fit_indices:
-        every = [one for part in binned for one in part]
-        counts = np.array([one.count for one in every])
-        values, axes = excess(np.array([one.covariance for one in every]), counts)
+        values, axes = excess(covariances, counts)
         signals = axes * np.sqrt(values * counts[:, None])[:, None]
         mixture = with_fitted_indices(mixture, np.array([one.gain for one in every]), signals)
 
@@ -107,8 +116,9 @@ def separate(channels: Channels, settings: Settings) -> Separation:
         squares / expected,
         noise,
         all(fit.converged for fit in fits),
-        _choices(mixture, settings, is_unknown),
-        _notes(channels, mixture, fits, np.where(is_poor, squares / expected, 0)),
+        choices_made(mixture, settings, is_unknown) | {"noise scale": scale**0.5},
+        (scale_note(scale**0.5),) * (scale != 1)
+        + notes_on(channels, mixture, fits, is_poor * squares / expected),
     )
 
 
@@ -175,41 +185,3 @@ def _residual(channels: Channels, fits: list[GlobalFit], index: int) -> Array:
     return np.asarray(
         residual if channels.mask is None else np.where(channels.mask, np.nan, residual)
     )
-
-
-def _choices(mixture: Mixture, settings: Settings, is_unknown: Array) -> dict[str, Any]:
-    indices = {
-        f"{n} {index}": v
-        for n, one in mixture.components.items()
-        for index, v in one.indices.items()
-    }
-    derivatives = mixture.foregrounds[len(mixture.foregrounds) - len(mixture.derivatives) :]
-    noise = "measured" if is_unknown.all() else "partly measured" if is_unknown.any() else "given"
-    return {"method": settings.method, "noise": noise, **indices, "derivatives": tuple(derivatives)}
-
-
-def _notes(
-    channels: Channels, mixture: Mixture, fits: list[GlobalFit], misfits: Array
-) -> tuple[str, ...]:
-    notes = []
-    if misfits.any():
-        listed = ", ".join(
-            f"{band.centre:.4g} GHz ({misfit:.3g})"
-            for band, misfit in zip(channels.bands, misfits, strict=True)
-            if misfit
-        )
-        notes.append(
-            f"The model does not fit. Residual power over the noise's: {listed}. A component may "
-            "be missing, or a beam, a unit or a noise level wrong; the errors do not allow for that."
-        )
-    if corrected := dict.fromkeys(name for fit in fits for name in fit.corrected):
-        notes.append(
-            f"The cleaned CMB still followed {', '.join(corrected)}, "
-            "so the spectrum of each was corrected for that."
-        )
-    if {"cmb", "kinetic_sz"} <= mixture.components.keys():
-        notes.append(
-            "The CMB and the kinetic SZ effect share a spectrum, so only their priors part them: "
-            "both maps are the same data, filtered, and the CMB's power spectrum holds both."
-        )
-    return tuple(notes)
