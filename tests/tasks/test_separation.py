@@ -131,7 +131,7 @@ def test_components_indices_and_errors(usual, method):
 
 
 def test_varying_indices_need_derivatives_and_gain_from_local_weights():
-    channels, truth = sky(scatter=0.05)
+    channels, truth = sky(scatter=0.15)
     local, even, fixed = (
         run(channels),
         run(channels, "wiener"),

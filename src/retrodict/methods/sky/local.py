@@ -61,7 +61,7 @@ def cleaned(
     # Along its own axes, each direction has the whole of single precision to itself.
     axes = np.linalg.eigh(blind @ blind.T).eigenvectors
     maps = np.array([_mapped(grid, span, axis @ blind) for axis in axes.T])
-    leak, uncleaned = mixing.leak @ axes, _mapped(grid, span, unit * best)
+    mixing, uncleaned = mixing.turned(axes), _mapped(grid, span, unit * best)
     del blind
 
     noise = np.ones(len(share), np.float32)
@@ -72,7 +72,7 @@ def cleaned(
     for pixels in _classes(orders, share, int(span.count / _FEWEST)):
         own, weight = maps[:, pixels].astype(float), share[pixels] / noise[pixels].clip(0.5)
         seen = weight @ noise[pixels]
-        one = Subtraction((own * weight) @ own.T / seen, leak, span.count * seen)
+        one = Subtraction(mixing, (own * weight) @ own.T / seen, span.count * seen)
         left = uncleaned[pixels] - one.weights @ own
         missed = one.missed(own @ (weight * left) / seen, weight @ left**2 / seen)
         found[pixels] = (one.weights + missed * (not is_mixed)) @ own

@@ -4,8 +4,10 @@ The foregrounds' is learned only from the combinations of channels that hold no 
 likeness to the CMB then cannot bias it, as it does a blind minimum-variance map.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
 
 import numpy as np
 
@@ -20,8 +22,8 @@ _CHANCE, _LOCAL_CHANCE = 3.5, 6.0
 # A foreground of this many times the noise's power cannot be an error in the noise.
 _PLAIN = 10.0
 # The power that a direction of no plain excess is taken to hide, against the scatter of chance.
-_HIDDEN = 0.2
-_ROUNDS = 12
+_HIDDEN = 0.05
+_ROUNDS = 8
 
 
 def excess(covariance: Array, count: float | Array) -> tuple[Array, Array]:
@@ -51,29 +53,47 @@ class Mixing:
             :, is_seen
         ].T
 
-    @cached_property
-    def leak(self) -> Array:
-        """What a unit of foreground along each direction adds to the best map of the CMB."""
-        return np.asarray(self.towards_cmb @ self.foregrounds @ self.amplitudes)
+    def turned(self, axes: Array) -> Mixing:
+        """With these combinations of its directions in their place."""
+        other = copy(self)
+        other.directions, other.seen = self.directions @ axes, axes.T @ self.seen
+        other.amplitudes = self.amplitudes @ axes
+        return other
+
+    def explained(self, axes: Array, count: float) -> tuple[Array, Array]:
+        """The foregrounds' amplitudes that give each of these columns, and a root of their errors.
+
+        An axis of so many modes is known only to its scatter, which similar spectra would magnify
+        into large amplitudes of opposite sign. So each foreground has a size, set by evidence.
+        """
+        found, scatter = self.amplitudes @ axes, np.sqrt(2 / count)
+        sizes, errors = np.linalg.norm(found, axis=1), np.zeros((len(found), 0))
+        for _ in range(_ROUNDS * bool(found.size)):
+            block = Block(self.seen * sizes / scatter)
+            white = block.wiener @ axes / scatter
+            found, errors = sizes[:, None] * white, sizes[:, None] * block.error_root
+            good = np.vecdot(block.wiener, block.forward.T).clip(1e-12)
+            sizes = sizes * np.sqrt(np.mean(white**2, axis=1) / good)
+        return found, errors
 
 
 class Subtraction:
-    """The foregrounds in the best map of the CMB, from directions of this covariance that are blind
-    to it."""
+    """The foregrounds in the best map of the CMB, from the directions that are blind to it."""
 
-    def __init__(self, covariance: Array, leak: Array, count: float) -> None:
-        #: The foregrounds' power along each of the `axes`, in units of the noise's.
-        self.values, self.axes = excess(covariance, count)
-        #: On the directions: their Wiener filter, and then the leak.
-        self.weights = self.axes @ (leak @ self.axes * self.values / (1 + self.values))
-        # An axis that is measured from few modes takes in a little of the noise along the others.
-        tilt = (
-            np.count_nonzero(self.values)
-            * np.sum((leak @ self.axes)[self.values == 0] ** 2)
-            / count
-        )
+    def __init__(self, mixing: Mixing, covariance: Array, count: float) -> None:
+        values, axes = excess(covariance, count)
+        #: The foregrounds' power along each of the `axes` that show any, against the noise's.
+        self.values, self.axes, self._count = values[values > 0], axes[:, values > 0], count
+        #: A root of their covariance.
+        self.root, errors = mixing.explained(self.axes * np.sqrt(self.values), count)
+        in_best = mixing.towards_cmb @ mixing.foregrounds
+        leak, totals = in_best @ self.root, 1 + self.values
+        #: On the directions.
+        self.weights = self.axes @ (leak * np.sqrt(self.values) / totals)
         #: Of the cleaned map's error.
-        self.variance, self._count = float(1 + self.weights @ leak + tilt), count
+        self.variance = float(
+            1 + leak**2 @ (1 / totals) + len(leak) * np.sum((in_best @ errors) ** 2)
+        )
 
     def missed(self, following: Array, power: float) -> Array:
         """Further weights, for a cleaned map of this `power` and covariance with the directions.
@@ -92,8 +112,9 @@ class Powers:
     def __init__(self, mixing: Mixing, covariance: Array, count: float) -> None:
         self.mixing, self.covariance, self.count = mixing, covariance, count
         directions, gain = mixing.directions, mixing.gain or np.inf
-        found = Subtraction(directions.T @ covariance @ directions, mixing.leak, count)
-        self._values, self._axes = found.values, found.axes
+        found = Subtraction(mixing, directions.T @ covariance @ directions, count)
+        #: A root of the foregrounds' covariance.
+        self.root = found.root
         plain = found.axes[:, found.values > _PLAIN]
         #: [foreground, channel]: weights that give what is far above the noise of each.
         self.estimators = mixing.amplitudes @ plain @ plain.T @ directions.T
@@ -108,28 +129,10 @@ class Powers:
         """A power that the noise could hide."""
         return float(self.cmb_noise * np.sqrt(2 / self.count))
 
-    @cached_property
-    def root(self) -> Array:
-        """A root of the foregrounds' covariance.
-
-        Each axis of the data is known only to its scatter, which similar spectra would magnify into
-        large amplitudes of opposite sign. So each foreground has a size, set by evidence.
-        """
-        seen, is_plain = self.mixing.seen, self._values > 0
-        axes = self._axes[:, is_plain] * np.sqrt(self._values[is_plain])
-        root, scatter = self.mixing.amplitudes @ axes, np.sqrt(2 / self.count)
-        sizes = np.linalg.norm(root, axis=1)
-        for _ in range(_ROUNDS * bool(root.size)):
-            block = Block(seen * sizes / scatter)
-            white = block.wiener @ axes / scatter
-            root, good = sizes[:, None] * white, np.vecdot(block.wiener, block.forward.T)
-            sizes = sizes * np.sqrt(np.mean(white**2, axis=1) / good.clip(1e-12))
-        return np.asarray(root)
-
     @property
     def hidden_root(self) -> Array:
         """A root of the foregrounds' power that the noise could hide."""
-        floor = _HIDDEN * np.sqrt(len(self._values) / self.count)
+        floor = _HIDDEN * np.sqrt(len(self.covariance) / self.count)
         return np.asarray(np.sqrt(floor) * self.mixing.amplitudes)
 
     def unbiased(self) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ class EvenField:
 
     def variance(self, beam: Array) -> Array:
         """Of each pixel, or of all."""
-        power = self._by_multipole([row @ row for row in self._errors])
+        power = self._by_multipole([float(row @ row) for row in self._errors])
         return np.asarray(self.pixel_variance(power * beam**2))
 
     def pixel_variance(self, power: Array) -> float:
