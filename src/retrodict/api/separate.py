@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..methods.options import Progress, quietly
 from ..tasks.sky import points, separation
 from ..tasks.sky.components import for_field, given_spectra, named_emissions
@@ -132,8 +131,8 @@ def separate(
     parts = []
     for field, inner, settings in plans:
         if holes is not None:
-            inner = _with_holes(inner, holes)
-        elif len(sources.positions) and not field.spin:
+            inner = replace(inner, mask=holes if inner.mask is None else inner.mask | holes)
+        if len(sources.positions) and not field.spin:  # even if masked: their wings reach far
             inner = points.subtracted(inner, sources, pixels)
         mask = field.mask if holes is None else field.mask | pixels.outward(holes)
         parts.append(Part(separation.separate(inner, settings), field.members, mask, settings))
@@ -151,7 +150,3 @@ def separate(
     if not sky.converged:
         warnings.warn("The separation did not converge.", ConvergenceWarning, stacklevel=2)
     return sky
-
-
-def _with_holes(channels: Channels, holes: Array) -> Channels:
-    return replace(channels, mask=holes if channels.mask is None else channels.mask | holes)

@@ -19,6 +19,7 @@ from .atoms import Atoms, Later, Rival
 from .distribution import Distribution
 from .mass import MassMap
 from .posterior import Posterior
+from .sky_storage import load_sky
 from .source_image import SourceImage
 from .sources import SavedSource
 
@@ -118,6 +119,8 @@ def load(path: str | PathLike[str]) -> Any:
     from ..io.results import read_result
 
     arrays, record, metadata = read_result(Path(path))
+    if record.get("kind") == "sky":
+        return load_sky(arrays, record, metadata)
     kind: Any = Atoms if "ATOMS" in arrays else Distribution if "axes" in record else Posterior
     kind = SourceImage if "ROWS" in arrays else kind
     kind = MassMap if record.get("kind") == "mass" else kind

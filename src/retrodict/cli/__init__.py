@@ -11,6 +11,7 @@ from .demo import demo
 from .imaging import WithRegions
 from .lensing import lensing
 from .lines import lines
+from .separate import separate
 from .solve import solve
 from .sources import sources
 from .visibilities import visibilities
@@ -25,6 +26,7 @@ app.command()(deconvolve)
 app.command(cls=WithRegions)(visibilities)
 app.command(cls=WithRegions)(counts)
 app.command()(lensing)
+app.command()(separate)
 app.command()(decay)
 app.command()(lines)
 app.command()(sources)

@@ -108,6 +108,18 @@ def table_cards(nside: int, nest: bool, frame: str | None) -> dict[str, Any]:
     } | ({"COORDSYS": _FRAME_CARDS[frame]} if frame else {})
 
 
+def mollweide_cards(shape: tuple[int, ...], frame: str | None) -> dict[str, Any]:
+    """For a picture that the ellipse fills, with longitude growing to the left."""
+    names = {"galactic": ("GLON", "GLAT"), "ecliptic": ("ELON", "ELAT")}
+    names |= {"equatorial": ("RA--", "DEC-")}
+    step, cards = float(np.degrees(32**0.5)) / shape[1], {}
+    for axis, name in enumerate(names.get(frame or "", ("XLON", "XLAT")), start=1):
+        values = f"{name}-MOL", (shape[-axis] + 1) / 2, 0.0, step * (-1) ** axis
+        keys = (f"{key}{axis}" for key in ("CTYPE", "CRPIX", "CRVAL", "CDELT"))
+        cards |= dict(zip(keys, values, strict=True))
+    return cards
+
+
 def _from_table(hdu: Any, header: Any, column: int | str | None, path: Path) -> SkyMap:
     ordering = str(header.get("ORDERING", "")).strip().upper()
     if ordering not in ("RING", "NEST", "NESTED", ""):

@@ -26,8 +26,12 @@ def write_result(
     metadata: Metadata,
     *,
     one_image: bool = False,
+    cards: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> None:
-    """The first array is the estimate. With `one_image`, the others are columns of tables."""
+    """The first array is the estimate. With `one_image`, the others are columns of tables.
+
+    `cards` are for the headers of the arrays that they name.
+    """
     hdus = fits.HDUList()
     for name, values in arrays.items():
         if values.dtype.names:
@@ -46,6 +50,8 @@ def write_result(
         else:
             hdu.header.remove("RDPARTS", ignore_missing=True)
         hdus.append(hdu)
+    for name, hdu in zip(arrays, hdus, strict=True):
+        hdu.header.update((cards or {}).get(name, {}))
     hdus[0].header["RDFORMAT"] = (FORMAT_VERSION, "retrodict result format")
     text = json.dumps({**record, "metadata": asdict(metadata)})
     hdus.append(fits.ImageHDU(np.frombuffer(text.encode("ascii"), np.uint8), name="RECORD"))

@@ -66,7 +66,8 @@ class Pixels(ABC):
         """The flat inner pixels near one, and their offsets [2, pixel] in its tangent plane."""
 
     @abstractmethod
-    def position(self, pixel: int, offset: Array) -> Array: ...
+    def positions(self, pixels: Array, offsets: Array) -> Array:
+        """[pixel, offset, 2], for offsets [2, any] in each pixel's tangent plane."""
 
     @abstractmethod
     def nearest(self, positions: Array) -> Array:
@@ -154,8 +155,9 @@ class Healpix(Pixels):
         pixels = np.repeat(last - counts.cumsum(), counts) + np.arange(counts.sum())
         return pixels, _axes_at(*centre)[1:] @ self._base.pix2vec(pixels).T
 
-    def position(self, pixel: int, offset: Array) -> Array:
-        return ducc0.healpix.vec2ang([1, *offset] @ _axes_at(*self._base.pix2ang(np.array(pixel))))
+    def positions(self, pixels: Array, offsets: Array) -> Array:
+        axes = _axes_at(*self._base.pix2ang(pixels).T).transpose(2, 0, 1)
+        return ducc0.healpix.vec2ang(axes[:, :1] + offsets.T @ axes[:, 1:])
 
     def nearest(self, positions: Array) -> Array:
         return self._base.ang2pix(positions)
@@ -257,11 +259,11 @@ class Flat(Pixels):
         places = steps + np.array(divmod(pixel, self.padded[1]))[:, None]
         return np.ravel_multi_index(tuple(places), self.padded, mode="wrap"), steps * self.side
 
-    def position(self, pixel: int, offset: Array) -> Array:
-        return np.array(divmod(pixel, self.padded[1])) * self.side + offset
+    def positions(self, pixels: Array, offsets: Array) -> Array:
+        return np.transpose(np.divmod(pixels, self.padded[1]))[:, None] * self.side + offsets.T
 
     def nearest(self, positions: Array) -> Array:
-        places = np.rint(positions.T / self.side).astype(int)
+        places = np.rint(np.moveaxis(positions, -1, 0) / self.side).astype(int)
         return np.ravel_multi_index(tuple(places), self.padded, mode="wrap")
 
     def points(self, positions: Array) -> Array:
@@ -311,10 +313,10 @@ def _distances_in_a_pixel(nside: int) -> tuple[Array, Array]:
     return sums[counts > 0] / counts[counts > 0], counts[counts > 0] / counts.sum()
 
 
-def _axes_at(colatitude: float, longitude: float) -> Array:
+def _axes_at(colatitude: Array, longitude: Array) -> Array:
     """Up, south and east."""
     (sin, s), (cos, c) = np.sin([colatitude, longitude]), np.cos([colatitude, longitude])
-    return np.array([[sin * c, sin * s, cos], [cos * c, cos * s, -sin], [-s, c, 0]])
+    return np.array([[sin * c, sin * s, cos], [cos * c, cos * s, -sin], [-s, c, 0 * c]])
 
 
 def _settings(transfer: Array) -> dict[str, int]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...arrays import Array
+from .photometry import joint_fluxes
 from .pixels import Pixels
 from .records import Channels
 from .units import slope
@@ -21,8 +21,8 @@ _MOST_SEARCHED = 5
 _SURROUNDINGS, _STRETCH, _CANDIDATE = 7, 100, 4.5
 # A source must be this many times brighter than any broader hump that it stands on.
 _CONTRAST = 3.0
-# Fluxes below this many errors are left in the map, as they are mostly the sky's own.
-_WORTH_SUBTRACTING = 2.0
+# Dust is far from Gaussian: its filtered peaks are like those of Student's t with these degrees.
+_DUSTY_GHZ, _DUSTY_DEGREES = 250.0, 25
 # Thermal SZ clusters are dark below this many GHz.
 _SZ_NULL = 200.0
 
@@ -31,26 +31,24 @@ _SZ_NULL = 200.0
 class Sources:
     positions: Array
     significance: Array
+    is_radio: Array
     #: [source, channel], in microkelvin steradians.
     fluxes: Array
     errors: Array
+    #: The fluxes over what each channel alone could tell from its sky.
+    heights: Array
 
     @classmethod
     def none(cls, channels: int) -> Sources:
-        return cls(np.zeros((0, 2)), np.zeros(0), np.zeros((0, channels)), np.zeros((0, channels)))
-
-    def chosen(self, which: Array) -> Sources:
-        return Sources(*(values[which] for values in vars(self).values()))
+        return cls(np.zeros((0, 2)), np.zeros(0), np.zeros(0, bool), *np.zeros((3, 0, channels)))
 
     def columns(self, pixels: Pixels, frequencies: Array) -> dict[str, Array]:
-        """Fluxes are in janskys. A radio source is brighter in the lower channels' flux."""
-        fluxes, errors = (values * slope(frequencies) for values in (self.fluxes, self.errors))
-        brightest = np.argmax((fluxes - 3 * errors) / frequencies, axis=1)
+        """Fluxes are in janskys."""
         return pixels.coordinates(self.positions) | {
             "significance": self.significance,
-            "is_radio": frequencies[brightest] < _SZ_NULL,
-            "flux": fluxes,
-            "flux_error": errors,
+            "is_radio": self.is_radio,
+            "flux": self.fluxes * slope(frequencies),
+            "flux_error": self.errors * slope(frequencies),
         }
 
 
@@ -77,14 +75,13 @@ class _Filter:
         self.image, self._shares = self.image.ravel(), numbers / self.area
         self.kernel = _Profile(self._shares * self.transfer * self.beam)
 
-    def search(self, searches: int) -> list[tuple[Array, float, float]]:
-        """The position, significance and width of each source."""
+    def search(self, searches: int, degrees: float) -> list[tuple[Array, float, float]]:
+        """Each source's position, significance and width, on a sky with Student's tails."""
         from scipy.special import stdtrit
 
         width, found = self.kernel.fwhm, []
-        # Each deviation is measured from only so many independent values.
         trials = searches * min(self.image.size, 4 * self.area / width**2)
-        threshold = -stdtrit(np.pi * _SURROUNDINGS**2, _FALSE_ALARM / trials)
+        threshold = -stdtrit(degrees, _FALSE_ALARM / trials)
         for pixel in self._candidates():
             near, offsets = self.pixels.around(pixel, _SURROUNDINGS * width)
             values, radii = self.image[near], np.hypot(*offsets)
@@ -94,9 +91,6 @@ class _Filter:
             if self._mask is not None and self._mask.ravel()[near[radii < 2 * width]].any():
                 continue
             is_sky = ~is_core & (True if self._mask is None else ~self._mask.ravel()[near])
-            rest = values - self.image[pixel] * self.kernel(radii)
-            if not self.image[pixel] > 0.5 * threshold * _deviation(rest[is_sky]):
-                continue
             flux, offset = self._fit(values[is_core], offsets[:, is_core])
             radii = np.hypot(*(offsets - offset[:, None]))
             rest = values - flux * self.kernel(radii)
@@ -104,12 +98,18 @@ class _Filter:
             close = _deviation(rest[is_sky & (radii < 3 * width)])
             significance = flux / max(_deviation(rest[is_sky]), close, 1e-6 * flux)
             if significance > threshold and self._is_compact(flux, near, radii):
-                found.append((self.pixels.position(pixel, offset), significance, width))
+                position = self.pixels.positions(np.array([pixel]), offset[:, None])[0, 0]
+                found.append((position, significance, width))
                 self.image[near] = rest
         return found
 
-    def measure(self, positions: Array, centres: Sequence[int]) -> tuple[Array, Array]:
-        """Fluxes, fitted together since neighbours overlap, and their errors."""
+    def is_dark(self, position: Array) -> bool:
+        centre = int(self.pixels.nearest(position))
+        near = self.pixels.around(centre, _SURROUNDINGS * self.kernel.fwhm)[0]
+        return bool(self.image[centre] < -_CANDIDATE * np.median(abs(self.image[near])) * 1.48)
+
+    def measure(self, positions: Array, nearby: Array) -> tuple[Array, Array]:
+        """Fluxes, fitted together since neighbours overlap, and what is left on pixels `nearby`."""
         from scipy.sparse import csc_array, identity
         from scipy.sparse.linalg import spsolve
         from scipy.spatial import KDTree
@@ -119,16 +119,8 @@ class _Filter:
         overlaps = csc_array((self.kernel(pairs["v"]), (pairs["i"], pairs["j"])), (tree.n, tree.n))
         heights = self.pixels.sample(self.raw, self.transfer, positions)
         fluxes = spsolve(overlaps + 1e-4 * identity(tree.n), heights.astype(float))
-        rest = (
-            self.image - self.pixels.scatter(fluxes, self.transfer * self.beam, positions).ravel()
-        )
-        errors = []
-        for centre in centres:
-            near = self.pixels.around(centre, reach)[0]
-            errors.append(
-                _deviation(rest[near if self._mask is None else near[~self._mask.ravel()[near]]])
-            )
-        return fluxes, np.array(errors)
+        fitted = self.pixels.scatter(fluxes, self.transfer * self.beam, positions)
+        return fluxes, self.image[nearby] - fitted.ravel()[nearby]
 
     def _candidates(self) -> list[int]:
         """The brightest first. Pixels follow each other along rings or rows."""
@@ -140,6 +132,11 @@ class _Filter:
         pixels = np.flatnonzero(self.image > np.repeat(limits, lengths))
         if self._mask is not None:
             pixels = pixels[~self._mask.ravel()[pixels]]
+        # The Galaxy gives thousands. A spiral of pixels round each, read at once, rules most out.
+        spiral, heights = _spiral(60, 1.2, 3) * self.kernel.fwhm, self.image[pixels]
+        rest = self.image[self.pixels.nearest(self.pixels.positions(pixels, spiral))]
+        rest = rest - heights[:, None] * self.kernel(np.hypot(*spiral))
+        pixels = pixels[heights > _CANDIDATE * np.sqrt(np.mean(rest**2, axis=1))]
         return pixels[np.argsort(-self.image[pixels])].tolist()
 
     def _fit(self, values: Array, offsets: Array) -> tuple[float, Array]:
@@ -189,9 +186,13 @@ def find_points(channels: Channels, pixels: Pixels) -> Sources:
 
     ghz, count = np.array([band.centre for band in channels.bands]), len(channels.bands)
     searched = _searched(ghz, channels.noise[:, -1], channels.beams[:, -1])
-    found = [
-        one for index in searched for one in _Filter(channels, index, pixels).search(len(searched))
-    ]
+    degrees = np.where(ghz > _DUSTY_GHZ, _DUSTY_DEGREES, np.pi * _SURROUNDINGS**2)
+    found, low = [], []
+    for index in searched:  # upwards, so that clusters are known by then
+        own = _Filter(channels, index, pixels)
+        seen = own.search(len(searched), degrees[index])
+        found += [one for one in seen if not any(other.is_dark(one[0]) for other in low)]
+        low += [own] * bool(ghz[index] < _SZ_NULL)
     if not found:
         return Sources.none(count)
     # Of one source's detections, that with the best position stands.
@@ -201,34 +202,38 @@ def find_points(channels: Channels, pixels: Pixels) -> Sources:
     is_first = np.array(
         [min(near) == i for i, near in enumerate(tree.query_ball_point(tree.data, widths))]
     )
-    positions, significance = positions[is_first], significance[is_first]
-    centres = pixels.nearest(positions).tolist()
-    measured = [_Filter(channels, i, pixels).measure(positions, centres) for i in range(count)]
-    fluxes, errors = np.transpose(measured, (1, 2, 0))
-    is_cluster = (fluxes < -4 * errors)[:, ghz < _SZ_NULL].any(axis=1)
-    sources = Sources(positions, significance, fluxes, errors).chosen(~is_cluster)
-    return sources.chosen(np.argsort(-sources.significance))
+    order = [index for index in np.argsort(-significance) if is_first[index]]
+    return _measured(channels, pixels, positions[order], significance[order])
+
+
+def _measured(channels: Channels, pixels: Pixels, positions: Array, significance: Array) -> Sources:
+    spiral = _spiral(400, 1, _SURROUNDINGS) * _widths(channels).max()
+    nearby = pixels.nearest(pixels.positions(pixels.nearest(positions), spiral))
+    each = [
+        _Filter(channels, i, pixels).measure(positions, nearby) for i in range(len(channels.bands))
+    ]
+    single, rest = (np.stack(values, axis=1).astype(float) for values in zip(*each, strict=True))
+    is_sky = np.ones(nearby.shape) if channels.mask is None else ~channels.mask.ravel()[nearby]
+    covariances = (rest * is_sky[:, None]) @ rest.mT / is_sky.sum(axis=1).clip(1)[:, None, None]
+    ghz = np.array([band.centre for band in channels.bands])
+    fluxes, errors, is_radio = joint_fluxes(single, covariances, ghz)
+    alone = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+    return Sources(positions, significance, is_radio, fluxes, errors, fluxes / alone.clip(1e-300))
 
 
 def subtracted(channels: Channels, sources: Sources, pixels: Pixels) -> Channels:
-    doubt = (
-        _WORTH_SUBTRACTING * sources.errors / np.maximum(sources.fluxes, sources.errors + 1e-300)
-    )
-    fluxes = sources.fluxes * (1 - doubt**2).clip(0)
     maps = [
         image - pixels.scatter(own.astype(image.dtype), beam, sources.positions)
-        for image, own, beam in zip(channels.maps, fluxes.T, channels.beams, strict=True)
+        for image, own, beam in zip(channels.maps, sources.fluxes.T, channels.beams, strict=True)
     ]
     return replace(channels, maps=maps)
 
 
 def discs(channels: Channels, sources: Sources, pixels: Pixels) -> Array:
     """True out to where each source has sunk below the error of its flux, in every channel."""
-    harmonics = channels.harmonics
-    widths = np.array([_Profile(harmonics.numbers * beam).fwhm for beam in channels.beams])
-    heights = (sources.fluxes / sources.errors.clip(1e-300)).clip(1, 1e6)
-    radii = np.max(widths * np.sqrt(np.log2(3 * heights)) / 2 * (heights > 3), axis=1)
-    mask = np.zeros(harmonics.output_shape, bool)
+    heights = sources.heights.clip(1, 1e6)
+    radii = np.max(_widths(channels) * np.sqrt(np.log2(3 * heights)) / 2 * (heights > 3), axis=1)
+    mask = np.zeros(channels.harmonics.output_shape, bool)
     for centre, radius in zip(pixels.nearest(sources.positions).tolist(), radii, strict=True):
         mask.ravel()[pixels.around(centre, radius + pixels.side)[0]] = True
     return mask
@@ -250,6 +255,17 @@ def _bridged(channels: Channels, index: int, pixels: Pixels) -> Array:
         banks, holes = np.unique(steps + is_hole[steps]), np.flatnonzero(is_hole)
         image.ravel()[holes] = np.interp(holes, banks, image.ravel()[banks])
     return pixels.levelled(image)
+
+
+def _widths(channels: Channels) -> Array:
+    """The FWHM of a point in each channel, as far as lmax shows it."""
+    return np.array([_Profile(channels.harmonics.numbers * beam).fwhm for beam in channels.beams])
+
+
+def _spiral(count: int, inner: float, outer: float) -> Array:
+    """Offsets [2, count] that cover a ring evenly."""
+    turns = np.pi * (3 - 5**0.5) * np.arange(count)
+    return np.sqrt(np.linspace(inner**2, outer**2, count)) * [np.cos(turns), np.sin(turns)]
 
 
 def _deviation(values: Array) -> float:

@@ -1,0 +1,134 @@
+"""retrodict separate"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from . import common, imaging
+from .psf import numbers
+
+
+def _text(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def separate(
+    maps: Annotated[
+        list[str], typer.Argument(help="A FITS file a channel, or one .npy file of them all.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The result, as .fits.")
+    ] = None,
+    report: common.Report = None,
+    frequencies: Annotated[str | None, _text("GHZ,...", "By default, the headers'.")] = None,
+    fwhm: Annotated[str | None, _text("ARCMIN,...", "One for all, or one a channel.")] = None,
+    depth: Annotated[str | None, _text("UK_ARCMIN,...", "The noise; else it is measured.")] = None,
+    polarised_depth: Annotated[str | None, _text("UK_ARCMIN,...", "That in Q and U.")] = None,
+    instrument: Annotated[str | None, _text("NAME", "planck: the paper's ten channels.")] = None,
+    bandpasses: Annotated[str | None, _text("FILE,...", "Columns of GHz and transmission.")] = None,
+    beams: Annotated[str | None, _text("FILE,...", "Columns of l and the transfer.")] = None,
+    noise: Annotated[str | None, _text("FILE,...", "Columns of l and the power in uK^2.")] = None,
+    variance: Annotated[str | None, _text("FILE,...", "Maps of the noise's variance.")] = None,
+    unit: Annotated[str | None, _text("UNIT,...", "Such as mK, K_CMB, uK_RJ or MJy/sr.")] = None,
+    column: Annotated[str | None, _text("NAME", "Of the maps' tables; a name or a number.")] = None,
+    nest: Annotated[
+        bool | None, typer.Option("--nest/--ring", help="For maps that do not say.")
+    ] = None,
+    pixel: Annotated[float | None, _text("ARCMIN", "The side of a patch's pixels.")] = None,
+    periodic: Annotated[bool, typer.Option("--periodic", help="The patch wraps round.")] = False,
+    pixel_window: Annotated[bool, typer.Option(help="Pixels are means over their area.")] = True,
+    mask: Annotated[str | None, _text("FILE[:COLUMN]", "Not zero on what is left out.")] = None,
+    keep: Annotated[str | None, _text("FILE[:COLUMN]", "1 on what is used, as is usual.")] = None,
+    lmax: Annotated[int | None, typer.Option(help="The greatest multipole.")] = None,
+    fwhm_out: Annotated[float | None, _text("ARCMIN", "The results' beam.")] = None,
+    method: Annotated[str, _text("NAME", "auto, fastmem or wiener.")] = "auto",
+    components: Annotated[
+        str | None, _text("LIST", "Such as cmb,sz,dust; NAME=FILE gives a value a channel.")
+    ] = None,
+    indices: Annotated[
+        str | None, _text("LIST", "To start from, as dust=1.5,dust.temperature=18.")
+    ] = None,
+    fit_indices: Annotated[bool, typer.Option(help="Or hold them fixed.")] = True,
+    derivatives: Annotated[bool, typer.Option(help="Let the indices vary over the sky.")] = True,
+    spectra: Annotated[str | None, _text("NAME=FILE,...", "Columns of l and C_l.")] = None,
+    point_sources: Annotated[str, _text("WHAT", "subtract, mask or none.")] = "subtract",
+    samples: imaging.Samples = None,
+    seed: common.Seed = 0,
+    as_json: common.Json = False,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Separate maps of the microwave sky into the CMB and its foregrounds."""
+    from .. import api
+    from ..api.sky_storage import check_name
+    from .sky_files import SkyFiles
+
+    files = SkyFiles()
+    with common.plain_errors():
+        if output:
+            check_name(output)
+        listed = {"frequencies": frequencies, "fwhm": fwhm, "depth": depth}
+        listed["polarised_depth"] = polarised_depth
+        options: dict[str, Any] = {k: numbers(text, k) for k, text in listed.items() if text}
+        options |= {
+            "bandpasses": _each(bandpasses, files.bandpass),
+            "beams": _each(beams, files.by_multipole),
+            "noise": _each(noise, files.by_multipole),
+            "variance": _each(variance, files.map),
+            "unit": _each(unit, str) if unit and "," in unit else unit,
+            "mask": mask and files.map(mask),
+            "keep": keep and files.map(keep),
+            "indices": _indices(indices) if indices else None,
+            "spectra": {
+                name: files.by_multipole(file) for name, file in _pairs(spectra, "spectra")
+            },
+        }
+        if components:
+            named = [part.strip().partition("=") for part in components.split(",")]
+            options["components"] = {
+                n: files.values(file) if file else None for n, _, file in named
+            }
+        channels = files.channels(maps, column)
+
+    def work(progress: Callable[[str], None]) -> Any:
+        return api.separate(
+            channels,
+            instrument=instrument,
+            nest=nest,
+            pixel=pixel,
+            periodic=periodic,
+            pixel_window=pixel_window,
+            lmax=lmax,
+            fwhm_out=fwhm_out,
+            method=method,
+            fit_indices=fit_indices,
+            derivatives=derivatives,
+            point_sources=None if point_sources == "none" else point_sources,
+            seed=seed,
+            progress=progress,
+            **options,
+        )
+
+    to = common.Destination(output, report, as_json, overwrite, samples)
+    common.run(work, files.read, to, Path(maps[0]).name + " and others" * (len(maps) > 1))
+
+
+def _each(text: str | None, read: Callable[[str], Any]) -> list[Any] | None:
+    """An empty entry leaves its channel to the other options."""
+    return [read(one.strip()) if one.strip() else None for one in text.split(",")] if text else None
+
+
+def _pairs(text: str | None, option: str) -> list[tuple[str, str]]:
+    pairs = [part.partition("=") for part in text.split(",")] if text else []
+    if not all(name and value for name, _, value in pairs):
+        raise ValueError(f"--{option} takes NAME=VALUE with commas between, not {text!r}.")
+    return [(name.strip(), value.strip()) for name, _, value in pairs]
+
+
+def _indices(text: str) -> dict[str, dict[str, Any]]:
+    indices: dict[str, dict[str, Any]] = {}
+    for key, value in _pairs(text, "indices"):
+        name, _, index = key.partition(".")
+        indices.setdefault(name, {})[index or "index"] = numbers(value, "indices")
+    return indices
