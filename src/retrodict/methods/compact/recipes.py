@@ -36,11 +36,11 @@ _LEARNED, _TEMPER, _MOST_WEIGHT = 0.7, 5.0, 0.85
 
 def image_by(method: str, view: View, pilot: Trial | None, options: Options) -> Outcome:
     """`pilot` is a fit of one field to this view; there is none if the view shows no source."""
-    if pilot is None:
-        return _nothing(view, method, options)
-    options = replace(options, rough=pilot.signal)
+    options = replace(options, rough=pilot.signal if pilot else None)
     if method in SIGNED:
         return METHODS[method](view.response, view.likelihood, options)
+    if pilot is None:
+        return _nothing(view, method, options)
     if method == "edge":
         return METHODS[method](view.response, view.likelihood, replace(options, positive=True))
     if method == "pixon":

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Array, one_blas_thread
-from ...inference import DerivativeFit, Fit, Outcome
-from ...likelihoods import PoissonNoise
+from ...inference import Outcome
 from ...methods import METHODS, Options, check_options
 from ...methods.compact import SIGNED, Span, image_by
 from ...methods.compact.blobs import Trial
-from ...solvers import Traces, solve
-from .calibration import Calibration, Policy, calibrate
+from .calibration import Policy, calibrate
+from .cash import by_cash
 from .counts import Bins
 from .grid import beyond_a_gap, check_grid, choose_grid
 from .rows import Grid, Sampled
@@ -34,7 +33,6 @@ _FLAGGED, _REPEAT, _COARSE, _FINE, _OUTLIER = range(1, 6)
 _WIDEST_FRINGE = 30.0
 #: A noise scale above this more likely comes of a wrong model than of wrong errors.
 MISFIT = 4.0
-_MOST_SCORINGS, _SETTLED = 20, 0.005
 
 
 @dataclass(frozen=True)
@@ -111,51 +109,9 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     else:
         outcome = image_by(request.method, found.view, found.pilot, options)
     if isinstance(kept, Bins):
-        outcome = _by_cash(outcome, kept, span, found)
+        outcome = by_cash(outcome, kept, span, found)
     weights = found.weights
     reasons[used[weights.is_outlier[: len(used)]]] = _OUTLIER
     weight = weights.deviation**-2 * (~weights.is_outlier & (kept.group >= 0))
     dirty = kept.back_projection(span.response, weight)
     return Imaged(outcome, grid, reasons, weights.scales[:-1], dirty)
-
-
-def _by_cash(outcome: Outcome, bins: Bins, span: Span, found: Calibration) -> Outcome:
-    """Each member at the optimum of the counts' own likelihood, by Fisher's scoring.
-
-    The view's weights come from the pilot. With them held, the data are moved until their pull on
-    the fit is that of the counts.
-    """
-    if outcome.members:
-        members = tuple((w, _by_cash(one, bins, span, found)) for w, one in outcome.members)
-        return replace(outcome, fit=members[0][1].fit, members=members)
-    fit, weights = outcome.fit, found.weights
-    scale, solution, drift = weights.scales[bins.group], fit.solution, 0.0
-    can_move = (
-        outcome.detected and fit.problem.prior.is_positive and not isinstance(fit, DerivativeFit)
-    )
-    for _ in range(_MOST_SCORINGS):
-        problem = solution.problem
-        prediction = span.response.apply(problem.signal(solution.hidden)[problem.frame])
-        if not can_move:
-            break
-        ratio = (weights.deviation / (scale * bins.deviation(prediction))) ** 2
-        data = found.compressed(prediction + ratio * (bins.observed - prediction))
-        shift = (data - problem.likelihood.data) * problem.likelihood.root_weight(data)
-        last, drift = drift, float(shift @ shift) / 2
-        if drift < _SETTLED:
-            break
-        # Steps that do not shrink are swinging to and fro.
-        moved = problem.likelihood.nudged(shift * (0.5 if 0 < last < 4 * drift else 1))
-        solution = solve(problem.with_likelihood(moved), solution.alpha, solution, _SETTLED)
-    if can_move:
-        is_settled = solution.converged and drift < 1
-        fit = Fit(replace(solution, gap=solution.gap + drift, converged=is_settled), fit.seed)
-        fit.good = outcome.fit.good
-
-    used, linear = ~weights.is_outlier, solution.problem.likelihood
-    exact = PoissonNoise(bins.counts[used]).log_normalisation() - np.log(scale[used]).sum()
-    exact -= np.sum((bins.squares(prediction) / scale**2)[used]) / 2
-    evidence = outcome.fit.log_evidence
-    offset = exact - linear.log_normalisation() + outcome.fit.solution.chi2 / 2
-    fit.log_evidence = Traces(evidence.value + offset, evidence.error)
-    return replace(outcome, fit=fit)
