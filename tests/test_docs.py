@@ -93,3 +93,10 @@ def test_the_examples_of_atoms_run(page):
     for block in examples(f"docs/{page}.md"):
         exec(block, names)
     assert names["found"].converged
+
+
+def test_the_example_of_the_microwave_sky_runs():
+    names = {}
+    for block in examples("docs/sky.md"):
+        exec(block, names)
+    assert names["miss"] < 0.05 * names["cmb"].estimate.std()

@@ -103,7 +103,7 @@ class Component:
             raise ValueError("This result was saved without samples, which `measure` needs.")
         value = np.vdot(weights, self.estimate[part])
         drawn = [np.vdot(weights, self._maps.sample(i)[part]) for i in range(self._maps.draws)]
-        return float(value), float(np.sqrt(np.mean(np.square(drawn - value))))
+        return float(value), float(np.sqrt(np.mean(np.square(np.array(drawn, float) - value))))
 
     def spectrum(self, kind: str = "TT", other: str | None = None) -> Spectrum:
         """The power of kind TT, EE or BB; with `other`, the cross-power with that component."""

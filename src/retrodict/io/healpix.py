@@ -84,7 +84,7 @@ def read_sky(name: str | PathLike[str], column: int | str | None = None) -> SkyM
 def as_table(columns: dict[str, Array]) -> Array:
     """The rows of a HEALPix file."""
     marked = [np.where(np.isnan(v), v.dtype.type(UNSEEN), v) for v in columns.values()]
-    return np.rec.fromarrays(marked, names=list(columns))
+    return np.rec.fromarrays(marked, [(name, v.dtype) for name, v in columns.items()])
 
 
 def from_table(rows: Array) -> Array:
@@ -112,7 +112,8 @@ def mollweide_cards(shape: tuple[int, ...], frame: str | None) -> dict[str, Any]
     """For a picture that the ellipse fills, with longitude growing to the left."""
     names = {"galactic": ("GLON", "GLAT"), "ecliptic": ("ELON", "ELAT")}
     names |= {"equatorial": ("RA--", "DEC-")}
-    step, cards = float(np.degrees(32**0.5)) / shape[1], {}
+    step = float(np.degrees(32**0.5)) / shape[1]
+    cards: dict[str, Any] = {}
     for axis, name in enumerate(names.get(frame or "", ("XLON", "XLAT")), start=1):
         values = f"{name}-MOL", (shape[-axis] + 1) / 2, 0.0, step * (-1) ** axis
         keys = (f"{key}{axis}" for key in ("CTYPE", "CRPIX", "CRVAL", "CDELT"))
@@ -183,7 +184,7 @@ def _from_image(name: str, path: Path) -> SkyMap:
     with warnings.catch_warnings(action="ignore"):
         world = WCS(header).celestial
     sides = np.hypot(*world.pixel_scale_matrix) * 60 if world.naxis == 2 else None
-    if sides is not None and not np.isclose(*sides, rtol=1e-3):
+    if sides is not None and not np.isclose(sides[0], sides[1], rtol=1e-3):
         raise ValueError(f"The pixels of {path} are not square.")
     return SkyMap(
         values,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -31,12 +32,12 @@ class OnDemand(Sequence[Any]):
 def as_sky_map(given: Any, name: str = "maps") -> SkyMap:
     """From an array, a file's name or what `read_sky` gave. Native floats are not copied."""
     given = read_sky(given) if isinstance(given, str | PathLike) else given
-    described = vars(given) if isinstance(given, SkyMap) else {"values": given}
-    values = described["values"]
+    described = given if isinstance(given, SkyMap) else SkyMap(given)
+    values = described.values
     if not (type(values) is np.ndarray and values.dtype in (np.float32, np.float64)):
         is_single = getattr(getattr(values, "dtype", None), "char", "") == "f"
         values = as_real(values, name).astype(np.float32 if is_single else float, copy=False)
-    return SkyMap(**described | {"values": values})
+    return replace(described, values=values)
 
 
 def sky_maps(maps: Any) -> list[SkyMap]:
@@ -75,6 +76,8 @@ def pixels_of(
     if nest is not None and any(one.nest == (not nest) for one in maps):
         raise ValueError(f"`nest` is {nest}, but a map's file says otherwise.")
     if nest is None:
+        if silent := [one.name for one in maps if one.name and one.nest is None]:
+            raise ValueError(f"{silent[0]} does not say if it is RING or NESTED: give `nest`.")
         nest = next((one.nest for one in maps if one.nest is not None), False)
     nside = nside_of(shape[0])
     if nside & (nside - 1) and (nest or any(one.nest for one in maps)):
@@ -83,14 +86,13 @@ def pixels_of(
 
 
 def in_order(one: SkyMap, pixels: Pixels) -> SkyMap:
-    """With the first map's ordering, if its own file has the other."""
+    """With the results' ordering, if its own file has the other."""
     if not isinstance(pixels, Healpix) or one.nest in (None, pixels.nest):
         return one
     nested = Healpix(pixels.nside, nest=True)
     reorder = nested.inward if one.nest else nested.outward
     variance = None if one.variance is None else reorder(one.variance)
-    changed = {"values": reorder(one.values), "variance": variance, "nest": pixels.nest}
-    return SkyMap(**vars(one) | changed)
+    return replace(one, values=reorder(one.values), variance=variance, nest=pixels.nest)
 
 
 def companion(given: Any, pixels: Pixels, name: str, *, has_stokes: bool = False) -> Array:

@@ -187,7 +187,8 @@ def find_points(channels: Channels, pixels: Pixels) -> Sources:
     ghz, count = np.array([band.centre for band in channels.bands]), len(channels.bands)
     searched = _searched(ghz, channels.noise[:, -1], channels.beams[:, -1])
     degrees = np.where(ghz > _DUSTY_GHZ, _DUSTY_DEGREES, np.pi * _SURROUNDINGS**2)
-    found, low = [], []
+    found = []
+    low: list[_Filter] = []
     for index in searched:  # upwards, so that clusters are known by then
         own = _Filter(channels, index, pixels)
         seen = own.search(len(searched), degrees[index])
