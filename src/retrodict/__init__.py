@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from .api.deconvolve import deconvolve
     from .api.infer import infer
     from .api.separate import separate
+    from .api.masked import filter_sky
     from .likelihoods import GaussianNoise, PoissonNoise
     from .operators import (
         Convolution,
@@ -100,6 +101,7 @@ __all__ = [
     "check_response",
     "covariance_root",
     "deconvolve",
+    "filter_sky",
     "find_atoms",
     "find_sources",
     "fit_decay",

@@ -22,6 +22,7 @@ from .imaging import image_counts, image_visibilities
 from .infer import infer
 from .lensing import mass_map
 from .lines import fit_lines
+from .masked import filter_sky
 from .mass import MassMap
 from .posterior import Posterior
 from .result import ConvergenceWarning
@@ -51,6 +52,7 @@ __all__ = [
     "Visibilities",
     "WidefieldPSF",
     "deconvolve",
+    "filter_sky",
     "find_atoms",
     "find_sources",
     "fit_decay",

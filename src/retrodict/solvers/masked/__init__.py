@@ -1,0 +1,1 @@
+"""A Gaussian field on the sphere, seen through a mask with uneven noise."""
