@@ -43,8 +43,8 @@ if TYPE_CHECKING:
     )
     from .api.deconvolve import deconvolve
     from .api.infer import infer
-    from .api.separate import separate
     from .api.masked import filter_sky
+    from .api.separate import separate
     from .likelihoods import GaussianNoise, PoissonNoise
     from .operators import (
         Convolution,
