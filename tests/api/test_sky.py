@@ -46,10 +46,14 @@ def test_the_maps_are_the_truth_in_microkelvin_and_in_the_inputs_order(sim, sky)
 
 
 def test_masked_pixels_are_not_taken_as_zeros(sim):
-    maps, mask = sim.maps[:, 0] + 1e4, np.arange(768) % 29 == 0
-    sky = rd.separate(np.where(mask, hp.UNSEEN, maps), **sim.options | QUICK)
-    truth = sim.truth("cmb", sky.fwhm_out)
-    assert (sky["cmb"].estimate - truth)[~mask].std() < 0.2 * truth.std()
+    mask = np.arange(768) % 29 == 0
+    sky, zeroed = (
+        rd.separate(np.where(mask, value, sim.maps[:, 0]), **sim.options | QUICK)
+        for value in (hp.UNSEEN, 0)
+    )
+    truth = sim.truth("dust", sky.fwhm_out)[0]
+    misses = [(one["dust"].estimate - truth)[~mask].std() for one in (sky, zeroed)]
+    assert misses[0] < 0.6 * misses[1]
     assert sky.to_dict()["missing"] == mask.sum()
     np.testing.assert_array_equal(np.isnan(sky.residual(0)), mask)
 

@@ -158,6 +158,7 @@ def test_own_spectra_tell_apart_channels_of_one_frequency(given, maps):
         ({"maps": [np.ones(768), np.ones(192)] * 2}, "nside 8 and nside 4"),
         ({"maps": np.ones((4, 700))}, "neither HEALPix"),
         ({"maps": np.ones((4, 20, 48))}, "`pixel` in arcminutes"),
+        ({"maps": np.ones((4, 9, 9)), "pixel": 1}, "too small for its beams"),
         ({"maps": np.ones(768)}, "two or more channels"),
         ({"maps": np.full((4, 768), hp.UNSEEN)}, "no usable pixel"),
         ({"maps": np.ones((4, 108)), "nest": True}, "power of two"),

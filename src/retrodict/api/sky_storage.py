@@ -100,8 +100,9 @@ def load_sky(arrays: Mapping[str, Array], record: Mapping[str, Any], metadata: M
     }
     sources = {name: arrays["SOURCES"][name].copy() for name in arrays["SOURCES"].dtype.names or ()}
     members = {name: record[name] for name in ("method", "converged", "lmax", "fwhm_out")}
+    members.update((name, arrays[name.upper()]) for name in _ARRAYS)
     return Sky(
-        **members | {name: arrays[name.upper()] for name in _ARRAYS},
+        **members,
         mask=saved.map("KEEP") == 0,
         choices={k: tuple(v) if isinstance(v, list) else v for k, v in record["choices"].items()},
         notes=tuple(record["notes"]),

@@ -20,6 +20,8 @@ from .units import ARCMIN, in_microkelvin
 
 # The most that the default beam of the results may be at lmax. A sharper cut rings.
 _AT_THE_CUT = 0.25
+# As many as the sphere has up to the quadrupole.
+_FEWEST_MODES = 9
 
 
 @dataclass(frozen=True)
@@ -153,12 +155,14 @@ class Field:
     def channels(self, lmax: int, *, pixel_window: bool) -> Channels:
         own = [self.every_channel[index] for index in self.members]
         beams = np.array([channel.beam.transfer(lmax, self.spin) for channel in own])
-        mask = self.pixels.inward(self.mask)
+        harmonics, mask = self.pixels.harmonics(lmax, self.spin), self.pixels.inward(self.mask)
+        if harmonics.input_shape[-1] < _FEWEST_MODES:
+            raise ValueError(f"The patch is too small for its beams, or for lmax = {lmax}.")
         if (margin := self.pixels.margin) is not None:
             mask = mask | margin
         is_uneven = any(channel.variance is not None for channel in own)
         return Channels(
-            self.pixels.harmonics(lmax, self.spin),
+            harmonics,
             OnDemand(self._map, self.members),
             [channel.band for channel in own],
             self.beam(beams, pixel_window=pixel_window),
