@@ -14,7 +14,7 @@ from ...operators.harmonics import Sphere
 from ...operators.rings import angles, greatest_nearby
 
 # The patches' radius and spacing, in radians times the band limit.
-_RADIUS, _SPACING = 11.5, 12.5
+_RADIUS, _SPACING = 11.5, 13.5
 # Where the patches overlap, their sum counts a field several times.
 _GAIN = 0.7
 # The share of the band over which the kernel fades.
@@ -24,9 +24,9 @@ _RIDGE, _HEALPIX_RIDGE = 1e-4, 1e-3
 # Pixels over the squared band limit. With fewer HEALPix's sums fail; with more, patches are dear.
 _SPARSE, _CROWDED = 2.4, 5.0
 # Pixels with less than this share of the typical weight count as masked.
-_FAINT = 0.01
+FAINT = 0.01
 # Smaller holes do not slow the solver. Only the poles of a Gauss-Legendre grid hold more.
-_FEWEST, _MOST = 6, 1600
+_FEWEST, _MOST = 4, 800
 _PADDING, _CHUNK, _TABLE = 8, 2**18, 2**19
 
 
@@ -34,39 +34,53 @@ class Patches:
     """`depth` is each pixel's weight a steradian over the typical one, and `signal` is each
     multipole's signal-to-noise power at that typical depth."""
 
-    def __init__(self, sphere: Sphere, depth: Array, signal: Array) -> None:
+    def __init__(self, sphere: Sphere, depth: Array, signal: Array, *, dipole: bool) -> None:
         lmax = len(signal) - 1
         # The data's own pixels are best by far, since the mask's edge is then exact.
         grid = sphere.up_to(lmax)
         if not _SPARSE * bool(sphere.nside) <= depth.size / lmax**2 <= _CROWDED:
             grid = Sphere.healpix((lmax + 1) // 2, lmax)
             depth = _widened(greatest_nearby(depth, sphere, grid), grid)
-        self._grid, self._masked = grid, np.flatnonzero(depth < _FAINT)
+        self._grid, self._masked = grid, np.flatnonzero(depth < FAINT)
         # Multipoles that the prior holds at zero would tie all patches together. Leave them free.
         passed = 1 - 1 / (1 + np.maximum.accumulate(signal[::-1])[::-1])
         # So would a sharp band limit, by its ringing.
         passed *= -np.expm1((np.arange(lmax + 1) - lmax - 0.5) / (_TAPER * lmax))
-        self._filter = grid.each_mode(np.sqrt(signal) / (1 + signal)).astype(np.float32)
+        self._filter = grid.each_mode(np.sqrt(signal) / (1 + signal))
         places = _directions(*angles(grid))[self._masked]
         ridge = _HEALPIX_RIDGE if grid.nside else _RIDGE
         diagonal = (1 + ridge + depth[self._masked]) / grid.areas[self._masked]
         self._blocks = _inverse_blocks(places, diagonal, passed)
         members = [indices.ravel() for indices, _ in self._blocks]
         self._members = self._masked[np.concatenate([np.zeros(0, int), *members])]
+        # Unless the monopole and dipole are indeed free, a correction of rank four ties them down.
+        self._ties = np.zeros((0, len(self._filter)))
+        if not dipole:
+            held = grid.each_mode(np.sqrt((passed - signal / (1 + signal)).clip(0)))[:4]
+            pulled = np.array(
+                [self._through(m) for m in held[:, None] * np.eye(4, len(self._filter))]
+            )
+            root = np.linalg.cholesky(np.eye(4) + pulled[:, :4] * held)
+            self._ties = np.linalg.solve(root, pulled * self._filter)
 
     def add(self, residual: Array, total: Array) -> None:
         """Add T B^T C^-1 B T residual to `total`."""
-        if not self._blocks:
-            return
-        count, size = len(self._filter), abs(residual).max() or 1.0
-        field = self._grid.apply(self._filter * (residual[:count] / size).astype(np.float32))
+        count = len(self._filter)
+        total[:count] += self._filter * self._through(self._filter * residual[:count])
+        if len(self._ties):
+            total[:count] -= (self._ties @ residual[:count]) @ self._ties
+
+    def _through(self, modes: Array) -> Array:
+        """Y^T C^-1 Y modes, in single precision."""
+        size = abs(modes).max() or 1.0
+        field = self._grid.apply((modes / size).astype(np.float32))
         values, start = field.take(self._members), 0
         for indices, inverses in self._blocks:
             part = values[start : start + indices.size].reshape(*indices.shape, 1)
             part[...] = inverses @ part
             start += indices.size
         field = np.bincount(self._members, values, field.size).astype(np.float32)
-        total[:count] += _GAIN * size * (self._filter * self._grid.adjoint(field))
+        return np.multiply(self._grid.adjoint(field), _GAIN * size, dtype=float)
 
 
 def _widened(depth: Array, grid: Sphere) -> Array:

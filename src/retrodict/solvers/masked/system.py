@@ -10,7 +10,7 @@ from ...operators.harmonics import Sphere
 from ...operators.rings import weighted_products
 from ..krylov import log_quadrature
 from ..system import Traces, probes
-from .patches import Patches
+from .patches import FAINT, Patches
 from .steps import Solved, solve_for_map
 
 # Up to the first band limit all of M is factored. No rows beyond the second ever are.
@@ -46,9 +46,12 @@ class MaskedSystem:
             self._is_dense = sphere.lmax <= _ALL_DENSE
             self._root = self._inverse_root(sphere.lmax if self._is_dense else split)
             self._patches = None
-            if not self._is_dense and signal[split:].max() > _STIFF:
+            is_masked = density.min() < FAINT * typical
+            if is_masked and not self._is_dense and signal[split:].max() > _STIFF:
                 band = max(np.flatnonzero(signal > 1)[-1], _ALL_DENSE)
-                self._patches = Patches(sphere, density / typical, signal[: band + 1])
+                self._patches = Patches(
+                    sphere, density / typical, signal[: band + 1], dipole=dipole
+                )
         self._single_root = self._root.astype(np.float32)
 
     def cleaned(self, whitened: Array) -> Array:
