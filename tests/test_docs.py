@@ -100,3 +100,11 @@ def test_the_example_of_the_microwave_sky_runs():
     for block in examples("docs/sky.md"):
         exec(block, names)
     assert names["miss"] < 0.05 * names["cmb"].estimate.std()
+
+
+def test_the_example_of_a_masked_sky_runs():
+    names = {}
+    for block in examples("docs/masked.md"):
+        exec(block, names)
+    error, galaxy = names["error"], names["galaxy"]
+    assert error[galaxy].mean() > 1.5 * error[~galaxy].mean()

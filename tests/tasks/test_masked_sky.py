@@ -117,9 +117,12 @@ def test_errors_samples_and_evidence_match_the_dense_posterior(kind, draws):
     covariance = cho_solve(case.factor, np.eye(case.sky.shape[1]))
     variance = np.sum(case.sky @ covariance * case.sky, axis=1)
     scatter = post.samples(draws).reshape(draws, -1) - case.mean
-    for found in post.std().ravel() ** 2, np.mean(scatter**2, axis=0):
-        for where in case.mask, ~case.mask:
-            assert np.mean((found / variance)[where]) == pytest.approx(1, abs=0.15)
+    for where in case.mask, ~case.mask:
+        # Pixels in a gap move together, so their mean scatters much as a few would.
+        rows = case.sky[where] / np.sqrt(variance[where, None])
+        chance = np.sqrt(2 * np.mean((rows @ covariance @ rows.T) ** 2) / draws)
+        for found in post.std().ravel() ** 2, np.mean(scatter**2, axis=0):
+            assert np.mean((found / variance)[where]) == pytest.approx(1, abs=3.5 * chance)
     # In the posterior's own metric every mode has unit variance, which tests the correlations.
     modes = np.linalg.lstsq(case.sky[:, 4:], scatter.T)[0]
     metric = np.mean(modes * np.linalg.solve(covariance[4:, 4:], modes))
