@@ -164,7 +164,8 @@ class _Source:
 def _result(mapped: Mapped, data_shape: tuple[int, ...]) -> MassMap:
     view, field, found, weights = mapped.view, mapped.field, mapped.candidates, mapped.weights
     members = [(weight, found[name]) for name, weight in weights.items()]
-    blend, leader, sheet = Blend(view, members), members[0][1], view.response.sheet
+    blend = Blend(view, members, mapped.detected)
+    leader, sheet = members[0][1], view.response.sheet
     shift = sheet - blend.mean * (not mapped.detected)
     solutions = [member.fields.fit.solution for _, member in members]
     shown = found.get("multiscale", leader).fields
@@ -174,15 +175,18 @@ def _result(mapped: Mapped, data_shape: tuple[int, ...]) -> MassMap:
         values[mapped.reasons == 0] = Parts.join(parts)
         return values.reshape(data_shape)
 
-    choices = {"noise": "gaussian", "members": tuple(weights), "weights": tuple(weights.values())}
+    choices: dict[str, Any] = {"noise": "gaussian", "members": tuple(weights)}
+    choices["weights"] = tuple(weights.values())
     if "mem" in found:
         choices["single width"] = found["mem"].fields.widths[0] * field.pixel
     if "haloes" in found and (haloes := found["haloes"].haloes):
         choices["haloes"] = round(haloes.number, 1)
+    lensed = sum(weight * view.response.whole(one.fields.signal) for weight, one in members)
+    first, second = ((mapped.ellipticity - lensed) @ view.response.weights).tolist()
     is_outlier, nothing = mapped.reasons == OUTLIER, view.log_evidence_of_nothing
     return MassMap(
         estimate=blend.mean + shift,
-        data=for_all(view.noise.data),
+        data=for_all(mapped.ellipticity),
         residuals=for_all(view.noise.residuals(mapped.prediction)),
         outliers=is_outlier.reshape(data_shape),
         hidden=shown.hidden[:, *view.frame].copy(),
@@ -214,6 +218,7 @@ def _result(mapped: Mapped, data_shape: tuple[int, ...]) -> MassMap:
         candidates=np.array([view.levelled(one.fields.signal) + sheet for one in found.values()]),
         scales=tuple(width * field.pixel for width in shown.widths),
         sheet=float(sheet),
+        uniform_shear=(first, second),
         rim=(view.response.shear.rim[view.frame] > 0).astype(np.uint8),
         e_mode=mapped.modes.maps[0],
         b_mode=mapped.modes.maps[1],

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Points along each side of a pixel, to find how much of it a circle covers.
 _FINER = 5
+_CLEAR, _MOST_PEAKS = 3.5, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,6 +50,8 @@ class MassMap(Posterior):
     scales: tuple[float, ...]
     #: The mean convergence under `rim`, which shear cannot measure.
     sheet: float
+    #: The mean of e1 and of e2 that the map leaves: from distant mass, or the shapes' own bias.
+    uniform_shear: tuple[float, float]
     #: 1 on the outer part of the galaxies' field.
     rim: Array
     #: Smoothed maps in errors: the shapes' E-mode, and the residuals' B-mode.
@@ -68,6 +71,16 @@ class MassMap(Posterior):
             return np.nan, np.nan
         row, column = np.unravel_index(self.estimate.argmax(), self.estimate.shape)
         return self._field.place(int(row), int(column))
+
+    @cached_property
+    def peaks(self) -> list[dict[str, float]]:
+        """The densest few of the local maxima that the E-mode shows too."""
+        from scipy.ndimage import maximum_filter
+
+        is_top = self.estimate == maximum_filter(self.estimate, 5)
+        pixels = np.argwhere(is_top & (self.e_mode > _CLEAR) & self.detected).tolist()
+        pixels.sort(key=lambda pixel: -self.estimate[*pixel])
+        return [self._described(*pixel) for pixel in pixels[:_MOST_PEAKS]]
 
     @property
     def wcs(self) -> WCS:
@@ -123,14 +136,13 @@ class MassMap(Posterior):
     def to_dict(self) -> dict[str, Any]:
         names = (
             "pixel centre unit is_sky left_out evidence scales sheet b_mode_excess "
-            "critical_density mass_unit apertures"
+            "uniform_shear critical_density mass_unit apertures peaks"
         )
-        axes = ("ra", "dec") if self.is_sky else ("x", "y")
-        peak = dict(zip(axes, self.peak, strict=True)) | {"convergence": float(self.estimate.max())}
+        top = np.unravel_index(self.estimate.argmax(), self.estimate.shape)
         return (
             super().to_dict()
             | {"kind": "mass", "shape": list(self.estimate.shape)}
-            | {"peak": peak if self.detected else None}
+            | {"peak": self._described(*map(int, top)) if self.detected else None}
             | {name: plain(getattr(self, name)) for name in names.split()}
         )
 
@@ -151,6 +163,13 @@ class MassMap(Posterior):
     @cached_property
     def _field(self) -> Field:
         return Field(self.estimate.shape, self.pixel, self.centre, self.unit, self.is_sky)
+
+    def _described(self, row: int, column: int) -> dict[str, float]:
+        axes = ("ra", "dec") if self.is_sky else ("x", "y")
+        return dict(zip(axes, self._field.place(row, column), strict=True)) | {
+            "convergence": float(self.estimate[row, column]),
+            "significance": float(self.e_mode[row, column]),
+        }
 
     def _disc(self, place: Sequence[float], radius: float, *, may_leave: bool = False) -> Array:
         """The share of each pixel that lies inside."""

@@ -47,7 +47,7 @@ _FIELDS[MassMap] = (
     (*_MAPS, "hidden", "places", "candidates", "rim", "e_mode", "b_mode"),
     (
         *_POSTERIOR[1], "pixel", "centre", "unit", "is_sky", "left_out", "evidence", "scales",
-        "sheet", "b_mode_excess", "critical_density", "apertures",
+        "sheet", "uniform_shear", "b_mode_excess", "critical_density", "apertures",
     ),
 )  # fmt: skip
 # The columns of an image's table of rows. Those of text are numbers there, named in the record.

@@ -11,6 +11,9 @@ from .nonlinear import NonlinearResponse
 # The mean ellipticity is g, or 1 / conj(g) where |g| > 1. No map resolves the crease between the
 # two, and this power rounds it: by 0.04% at |g| = 0.7, and by 8% at 1.
 _CREASE = 8
+# Where the shear and 1 - convergence are both under this, as at a cusp, g takes every value within
+# a pixel. Its mean fades instead, or a fit would tune the cusp to one galaxy's shape.
+_UNRESOLVED = 0.25
 
 
 class Shear(Operator):
@@ -57,46 +60,63 @@ class Shear(Operator):
 
 
 class ReducedShear(NonlinearResponse):
-    """[2, galaxy]: g = Z shear / (1 - Z (convergence + sheet)), for lensing efficiencies Z."""
+    """[2, galaxy]: g = Z shear / (1 - Z (convergence + sheet)), for lensing efficiencies Z.
 
-    def __init__(self, shear: Shear, efficiency: Array | float = 1.0, sheet: float = 0.0) -> None:
+    Distant mass, or a bias of the shapes, adds a uniform shear. To be blind to that, the value is
+    g less its mean under `weights`, and the data must be centred likewise.
+    """
+
+    def __init__(
+        self, shear: Shear, weights: Array, efficiency: Array | float = 1.0, sheet: float = 0.0
+    ) -> None:
         self.shear, self.efficiency, self.sheet = shear, efficiency, sheet
+        self.weights = weights / weights.sum()
         self.input_shape, self.output_shape = shear.input_shape, (2, shear.output_shape[1])
 
-    def value(self, signal: Array) -> Array:
-        shear, rest, _, divisor = self._parts(signal)
+    def whole(self, signal: Array) -> Array:
+        """With its mean."""
+        shear, rest, _, _, divisor = self._parts(signal)
         return shear * (rest / divisor)
 
-    def linearise(self, signal: Array) -> Operator:
-        shear, rest, share, divisor = self._parts(signal)
-        slopes = np.empty((2, *self.shear.output_shape))
-        bend = 2 * (1 - share) / (np.sum(shear**2, axis=0) + 1e-300)
-        slopes[:, :2] = rest * (np.eye(2)[..., None] - bend * shear * shear[:, None])
-        slopes[:, 2] = shear * (2 * share - 1)
-        return _Linearised(self.shear, slopes * (self.efficiency / divisor))
+    def value(self, signal: Array) -> Array:
+        return centred(self.whole(signal), self.weights)
 
-    def _parts(self, signal: Array) -> tuple[Array, Array, Array, Array]:
-        """The shear; 1 - convergence; its share of the divisor; and the greater of their squares."""
+    def linearise(self, signal: Array) -> Operator:
+        shear, rest, weak, strong, divisor = self._parts(signal)
+        slopes = np.empty((2, *self.shear.output_shape))
+        bend = 2 * strong / (np.sum(shear**2, axis=0) + 1e-300)
+        slopes[:, :2] = rest * (np.eye(2)[..., None] - bend * shear * shear[:, None])
+        slopes[:, 2] = shear * (2 * weak - 1)
+        return _Linearised(self.shear, slopes * (self.efficiency / divisor), self.weights)
+
+    def _parts(self, signal: Array) -> tuple[Array, ...]:
+        """The shear, 1 - convergence, their shares of the divisor, and it: the greater square."""
         fields = self.shear.apply(signal) * self.efficiency
         shear, rest = fields[:2], 1 - self.efficiency * self.sheet - fields[2]
         weak, strong = (rest**2) ** _CREASE, np.sum(shear**2, axis=0) ** _CREASE
-        total = weak + strong + 1e-300
-        return shear, rest, weak / total, total ** (1 / _CREASE)
+        total = weak + strong + _UNRESOLVED ** (2 * _CREASE)
+        return shear, rest, weak / total, strong / total, total ** (1 / _CREASE)
 
 
 class _Linearised(Operator):
     """In single precision, which is twice as quick and far finer than any shape's noise."""
 
-    def __init__(self, shear: Shear, slopes: Array) -> None:
-        self._shear, self._slopes = shear, slopes.astype(np.float32)
+    def __init__(self, shear: Shear, slopes: Array, weights: Array) -> None:
+        self._shear, self._slopes, self._weights = shear, slopes.astype(np.float32), weights
         self.input_shape, self.output_shape = shear.input_shape, (2, shear.output_shape[1])
 
     def apply(self, x: Array) -> Array:
         fields = self._shear.apply(x.astype(np.float32))
-        return np.einsum("ijn,jn->in", self._slopes, fields).astype(float)
+        return centred(np.einsum("ijn,jn->in", self._slopes, fields).astype(float), self._weights)
 
     def adjoint(self, y: Array) -> Array:
-        return self._shear.adjoint(np.einsum("ijn,in->jn", self._slopes, y.astype(np.float32)))
+        y = (y - y.sum(axis=1, keepdims=True) * self._weights).astype(np.float32)
+        return self._shear.adjoint(np.einsum("ijn,in->jn", self._slopes, y))
+
+
+def centred(parts: Array, weights: Array) -> Array:
+    """[2, galaxy], less the mean under weights that sum to 1."""
+    return parts - (parts @ weights)[:, None]
 
 
 def _shear_of_a_pixel(grid: Shape) -> Array:

@@ -35,11 +35,11 @@ class Maps:
 
 
 def draw_mass(figure: Figure, maps: Maps, record: Mapping[str, Any], title: str) -> None:
-    figure.set_size_inches(18, 13)
-    field, rows = maps.field, figure.add_gridspec(3, 1, height_ratios=(4.3, 4, 4.3))
-    top, middle = (rows[i].subgridspec(1, 4) for i in (0, 1))
-    bottom = rows[2].subgridspec(
-        1, len(maps.hidden) + 1, width_ratios=[1] * len(maps.hidden) + [1.5]
+    figure.set_size_inches(22, 11.5)
+    sides = figure.add_gridspec(1, 2, width_ratios=(17, 4))
+    field, rows = maps.field, sides[0].subgridspec(3, 1)
+    top, middle, bottom = (
+        rows[i].subgridspec(1, max(4, count)) for i, count in enumerate((4, 4, len(maps.hidden)))
     )
     corner = np.zeros(2) if field.is_sky else np.array(field.centre)
     half = field.pixel * np.array(field.shape[::-1]) / 2
@@ -76,7 +76,7 @@ def draw_mass(figure: Figure, maps: Maps, record: Mapping[str, Any], title: str)
     for i, (hidden, scale) in enumerate(zip(maps.hidden, record["scales"], strict=True)):
         name = f"Hidden field {i + 1}: {scale:.2g} {field.unit}"
         panel(bottom[i], hidden, name, Normalize(0, hidden.max()), "magma")
-    write(figure.add_subplot(bottom[-1]), mass_text(record), 72)
+    write(figure.add_subplot(sides[1]), mass_text(record), 56)
     if title:
         figure.suptitle(title, parse_math=False)
 

@@ -7,10 +7,12 @@ from .summary import _details, _measured, _shown, headline
 
 
 def mass_text(record: Mapping[str, Any]) -> str:
-    unit, peak, rows = record["unit"], record["peak"], {}
-    if peak:
-        place = ", ".join(f"{name} {peak[name]:.7g}" for name in peak if name != "convergence")
-        rows["peak"] = f"convergence {peak['convergence']:.3g} at {place}"
+    unit, rows = record["unit"], {}
+    peaks = [record["peak"], *(peak for peak in record["peaks"] if peak != record["peak"])]
+    for number, peak in enumerate(filter(None, peaks), start=1):
+        place = ", ".join(f"{name} {peak[name]:.7g}" for name in list(peak)[:2])
+        height = f"convergence {peak['convergence']:.3g} ({peak['significance']:.1f} sigma)"
+        rows[f"peak {number}"] = f"{height} at {place}"
     for number, aperture in enumerate(record["apertures"], start=1):
         _, _, radius, *annulus = aperture["circle"]
         mass = f"{_measured(aperture['mass'], aperture['error'])} {record['mass_unit']}"
@@ -18,6 +20,7 @@ def mass_text(record: Mapping[str, Any]) -> str:
         rows[f"aperture {number}"] = f"{mass} within {radius:g} {unit}".rstrip() + less
     rows["grid"] = "{} x {} pixels of {:.4g} {}".format(*record["shape"], record["pixel"], unit)
     rows["sheet"] = f"{record['sheet']:g}, taken as the mean convergence on the rim"
+    rows["uniform shear"] = "{:+.4f}, {:+.4f}".format(*record["uniform_shear"])
     if density := record["critical_density"]:
         rows["critical density"] = f"{density:.4g} solar masses a square {unit}"
     odds = ", ".join(f"{name} {value:+.1f}" for name, value in record["evidence"].items())

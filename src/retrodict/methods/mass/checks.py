@@ -59,6 +59,8 @@ def modes(view: View, residuals: Array, width: float) -> Modes:
     rng, count = np.random.default_rng([view.seed, 3]), residuals.shape[1]
     noises = np.array([turned(1j ** rng.integers(4, size=count)) for _ in range(_ROTATIONS)])
     b_mode, powers = turned(-1j), np.sum(noises**2, axis=(1, 2))
+    if not np.ptp(powers):
+        return Modes(np.zeros((2, *b_mode.shape)), 0.0)
     # The noise's power is close to a gamma variable.
     scale = powers.var(ddof=1) / powers.mean()
     chance = special.gammaincc(powers.mean() / scale, dot(b_mode, b_mode) / scale)

@@ -12,18 +12,18 @@ from .recipes import Candidate
 from .view import View
 
 # A model that the evidence has lowered is itself in doubt. So the errors take each blob's prior
-# variance to be at least this share of its error squared.
-_DOUBT = 0.03
+# variance to be at least this share of its error squared; the second, if nothing was detected.
+_DOUBT, _LIMIT = 0.003, 1.0
 _MOST_DRAWS = 48
 
 
 class Errors(HiddenUncertainty):
     """Of one candidate's map: its fields' and, as if independent, its haloes'."""
 
-    def __init__(self, view: View, candidate: Candidate) -> None:
+    def __init__(self, view: View, candidate: Candidate, doubt: float) -> None:
         fields = candidate.fields
         ratios = np.divide([view.mass_error(w) for w in fields.widths], fields.basis.gains)
-        super().__init__(fields.fit, np.repeat(_DOUBT * ratios**2, np.diff(fields.basis.starts)))
+        super().__init__(fields.fit, np.repeat(doubt * ratios**2, np.diff(fields.basis.starts)))
         self.draws = min(self.draws, _MOST_DRAWS)
         self._view, self._rim = view, view.response.shear.rim
         self.mean = view.levelled(fields.signal)
@@ -53,8 +53,11 @@ class Errors(HiddenUncertainty):
 
 
 class Blend(Mixture):
-    def __init__(self, view: View, members: Sequence[tuple[float, Candidate]]) -> None:
-        errors = [(weight, Errors(view, candidate)) for weight, candidate in members]
+    def __init__(
+        self, view: View, members: Sequence[tuple[float, Candidate]], detected: bool
+    ) -> None:
+        doubt = _DOUBT if detected else _LIMIT
+        errors = [(weight, Errors(view, candidate, doubt)) for weight, candidate in members]
         self.mean = np.sum([weight * own.mean for weight, own in errors], axis=0)
         super().__init__(self.mean, tuple)
         self._parts = [(weight, own.mean, own) for weight, own in errors]

@@ -17,12 +17,15 @@ from ...solvers.nonlinear import NonlinearProblem, solve_nonlinear
 from .spectrum import Spectrum
 from .view import View
 
-# The entropy's quantum, in errors of a blob. Beyond about one, Laplace's evidence fails.
-_QUANTUM = 1.0
-_ROUNDS = 2
+# The entropy's quantum, in errors of a blob. A larger one keeps more noise out of the map, but
+# Laplace's method then understates the evidence, so that cannot choose it.
+_QUANTUM = 2.0
+_ROUNDS = 3
 # In nats: the gaps at which fits stop while the models are learned, and at the end.
 _ROUGH, _FINE = 1.0, 0.1
-_FIRST = 0.5
+# Entropy reaches a peak from this share of the variance that a Gaussian prior would need.
+_FIRST = 0.15
+# Each round would otherwise go only part of the way.
 _POWER = 1.5
 
 

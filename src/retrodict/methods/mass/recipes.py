@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array
+from ...inference.detection import MARGIN, source_log_odds
 from ..options import Progress
 from .fields import Fields, fit_fields
 from .haloes import Haloes, fit_haloes
@@ -49,6 +50,16 @@ def _about(haloes: Haloes, view: View) -> Candidate:
     fields, noise = fit_fields(view, view.widths, haloes.image), view.noise
     without = noise.log_normalisation() - noise.misfit(view.response.value(haloes.image))
     return Candidate(fields, haloes.log_evidence + fields.fit.log_evidence.value - without, haloes)
+
+
+def is_detected(view: View, best: Candidate) -> bool:
+    """The fits understate the evidence for a faint web or a lone peak, so each is tested too."""
+    _, gaussian = Spectrum(view, view.noise.data).fit(view.widths)
+    if max(best.log_evidence - view.log_evidence_of_nothing, gaussian) > MARGIN:
+        return True
+    score = view.score(view.noise.data)
+    peaks = np.array([view.significance(score, width)[view.frame] for width in view.widths])
+    return source_log_odds(peaks.clip(0)) > MARGIN
 
 
 def weights_of(found: dict[str, Candidate]) -> dict[str, float]:

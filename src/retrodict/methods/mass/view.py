@@ -42,7 +42,9 @@ class View:
     @cached_property
     def weight_map(self) -> Array:
         """Shear has the power of the mass that makes it, so this is the weight of mass too."""
-        return self.response.shear.binned(self.weight[0] * self.response.efficiency**2)
+        efficiency = self.response.efficiency
+        gain = efficiency / (1 - efficiency * self.response.sheet)
+        return self.response.shear.binned(self.weight[0] * gain**2)
 
     @cached_property
     def density(self) -> float:

@@ -20,14 +20,18 @@ REASONS = (
     "failed shapes, with |e| >= 1",
     "not behind the lens",
     "outside the map",
+    "repeats of a neighbour",
     "outliers",
 )
-MASKED, UNUSABLE, FAILED, FOREGROUND, OUTSIDE, OUTLIER = range(1, 7)
+MASKED, UNUSABLE, FAILED, FOREGROUND, OUTSIDE, REPEAT, OUTLIER = range(1, 8)
 # As shares of the field's side.
 _MARGIN, _RIM = 0.18, 0.1
 # In deviations. Shape noise never comes near it, but a grid's or a deep survey's bad cell may.
 _GROSS = 10.0
 _NEIGHBOURS = 4
+# Repeats lie within this share of the distance to the last of those neighbours, and must be worth
+# so many pairs of identical shapes.
+_CLOSE, _FEWEST_REPEATS = 0.35, 12
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,26 @@ def galaxies_of(shapes: Shapes, mask: Any, distortion: bool) -> Galaxies:
     return Galaxies(x, y, e, sigma, shapes.sigma is not None, redshift, reasons)
 
 
+def repeats(places: Array, ellipticity: Array) -> Array:
+    """A galaxy detected twice would count as two that agree, and so as a clump of mass.
+
+    Pairs are repeats out to the distance at which their shapes stop being more alike than not.
+    """
+    from scipy.spatial import KDTree
+
+    tree, is_repeat = KDTree(places.T), np.zeros(len(ellipticity), bool)
+    distances, others = tree.query(places.T, [_NEIGHBOURS + 1])
+    usual = np.mean(abs(ellipticity - ellipticity[others[:, 0]]) ** 2)
+    if usual < np.var(ellipticity):  # with so little noise, the shear makes neighbours alike
+        return is_repeat
+    first, second = tree.query_pairs(_CLOSE * np.median(distances), output_type="ndarray").T
+    order = np.argsort(np.hypot(*(places[:, first] - places[:, second])), stable=True)
+    likeness = np.cumsum(usual - 2 * abs(ellipticity[first] - ellipticity[second])[order] ** 2)
+    if likeness.max(initial=0) > _FEWEST_REPEATS * usual:
+        is_repeat[second[order[: likeness.argmax() + 1]]] = True
+    return is_repeat
+
+
 def scatter(places: Array, ellipticity: Array, sigma: Array) -> tuple[float, Array]:
     """The factor that the errors need, and the gross outliers, from neighbours' differences."""
     from scipy.spatial import KDTree
@@ -99,7 +123,7 @@ def view_of(
     from scipy import ndimage
 
     margin = max(round(_MARGIN * np.sqrt(np.prod(shape))), 2)
-    counts = np.histogram2d(*places, [np.arange(-margin, n + margin + 1) - 0.5 for n in shape])[0]
+    counts = np.histogramdd(places.T, [np.arange(-margin, n + margin + 1) - 0.5 for n in shape])[0]
     spacing = np.sqrt(np.prod(np.ptp(places, axis=1) + 1) / places.shape[1])
     density = smoothed(counts, max(3 * spacing, 1))
     is_covered = density > 0.45 * np.average(density, weights=counts)
@@ -108,4 +132,5 @@ def view_of(
     rim = is_covered & (depth <= max(_RIM * np.sqrt(area), 1))
     shear = Shear(counts.shape, places + margin, rim * 1.0)
     frame = slice(margin, -margin), slice(margin, -margin)
-    return View(ReducedShear(shear, efficiency, sheet), noise, frame, area, seed)
+    response = ReducedShear(shear, noise.expected_weight(None)[0], efficiency, sheet)
+    return View(response, noise, frame, area, seed)

@@ -1,4 +1,4 @@
-"""From shapes to a blend of mass maps: the field, the sign of e2, the errors' scale and the fits."""
+"""From shapes to mass maps: the field, the sign of e2, the errors' scale and the fits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +13,25 @@ from ...io.angles import angle_in
 from ...io.catalogues import Shapes
 from ...likelihoods import GaussianNoise
 from ...methods.mass.checks import Modes, log_odds_of_sign, modes
-from ...methods.mass.recipes import METHODS, Candidate, candidates, weights_of
+from ...methods.mass.recipes import METHODS, Candidate, candidates, is_detected, weights_of
 from ...methods.mass.spectrum import Spectrum
 from ...methods.mass.view import View
 from ...methods.options import Progress
 from ...operators import Parts
+from ...operators.shear import centred
 from .distances import efficiencies
 from .field import Field, choose_field
-from .galaxies import FOREGROUND, OUTLIER, OUTSIDE, REASONS, galaxies_of, scatter, view_of
+from .galaxies import (
+    FOREGROUND,
+    OUTLIER,
+    OUTSIDE,
+    REASONS,
+    REPEAT,
+    galaxies_of,
+    repeats,
+    scatter,
+    view_of,
+)
 
 _FEWEST = 30
 # A B-mode of more deviations gets a warning.
@@ -67,7 +78,8 @@ class Mapped:
     candidates: dict[str, Candidate]
     weights: dict[str, float]
     detected: bool
-    #: The blend's, for each galaxy that was used.
+    #: [2, galaxy used]: the shapes in the map's axes, and the blend's fit to them less their mean.
+    ellipticity: Array
     prediction: Array
     modes: Modes
     noise_scale: float
@@ -95,6 +107,9 @@ def map_mass(shapes: Shapes, request: Request) -> Mapped:
     reasons[(reasons == 0) & ~(abs(places - (sides - 1) / 2) <= sides / 2).all(axis=0)] = OUTSIDE
     _require_enough(reasons)
     used = np.flatnonzero(reasons == 0)
+    reasons[used[repeats(places[:, used], galaxies.ellipticity[used])]] = REPEAT
+    _require_enough(reasons)
+    used = np.flatnonzero(reasons == 0)
     factor, is_gross = scatter(places[:, used], galaxies.ellipticity[used], galaxies.sigma[used])
     reasons[used[is_gross]], used = OUTLIER, used[~is_gross]
     if not (factor or galaxies.has_errors):
@@ -110,11 +125,12 @@ def map_mass(shapes: Shapes, request: Request) -> Mapped:
     relative = 1.0 if efficiency is None else efficiency[used] / mean
 
     def noise(ellipticity: Array) -> GaussianNoise:
-        return GaussianNoise(ellipticity, np.array([scale * sigma] * 2), fit_scale=False)
+        values = centred(ellipticity, sigma**-2 / np.sum(sigma**-2))
+        return GaussianNoise(values, np.array([scale * sigma] * 2), fit_scale=False)
 
     view = view_of(field.shape, places[:, used], noise(own), relative, request.sheet, request.seed)
     request.progress("Testing the sign of e2")
-    odds = log_odds_of_sign(view, flipped)
+    odds = log_odds_of_sign(view, noise(flipped).data)
     is_flipped = odds < 0 and shapes.is_sky if request.flip_e2 == "auto" else bool(request.flip_e2)
     if is_flipped:
         view, odds = replace(view, noise=noise(flipped)), -odds
@@ -150,10 +166,10 @@ def map_mass(shapes: Shapes, request: Request) -> Mapped:
         )
     choices = {"e2 negated": bool(is_flipped), "log odds of sign": float(odds)}
     density = mean and angle_in(field.unit, "arcmin") ** 2 / mean
-    detected = leader.log_evidence > view.log_evidence_of_nothing + MARGIN
+    detected = is_detected(view, leader)
     return Mapped(
-        field, view, reasons, places, found, weights, detected, np.asarray(prediction), check,
-        scale, density, choices, tuple(notes),
+        field, view, reasons, places, found, weights, detected, flipped if is_flipped else own,
+        np.asarray(prediction), check, scale, density, choices, tuple(notes),
     )  # fmt: skip
 
 
