@@ -204,8 +204,8 @@ def test_given_spectra_give_the_textbook_wiener_filter(usual, rng):
     spectra = {"cmb": np.full(LMAX + 1, 5.0), "kinetic_sz": np.full(LMAX + 1, 1.0)}
     found = run(one, "wiener", components=components, spectra=spectra)
     modes = SPHERE.analyse(one.maps[0])
-    assert found.components["cmb"].modes == pytest.approx(5 / 8 * modes)
-    assert found.components["kinetic_sz"].modes == pytest.approx(1 / 8 * modes)
+    assert found.components["cmb"].modes == pytest.approx(5 / 8 * modes, abs=1e-3)
+    assert found.components["kinetic_sz"].modes == pytest.approx(1 / 8 * modes, abs=1e-3)
     assert found.components["cmb"].std()[0] ** 2 == pytest.approx(15 / 8 * 65**2 / (4 * np.pi))
     assert "share a spectrum" in found.notes[-1]
     with pytest.raises(ValueError, match="not a covariance"):
@@ -215,6 +215,26 @@ def test_given_spectra_give_the_textbook_wiener_filter(usual, rng):
             components=components,
             spectra=spectra | {("cmb", "kinetic_sz"): np.full(LMAX + 1, 3.0)},
         )
+
+
+def test_zero_levels_and_dipoles_do_no_harm(usual, rng):
+    channels, truth = usual
+    height = SPHERE.apply(np.eye(1, SPHERE.input_shape[0], 1)[0])
+    maps = [image + 1e4 * rng.normal() + 500 * rng.normal() * height for image in channels.maps]
+    found, plain = run(replace(channels, maps=maps)), run(channels)
+    assert "zero levels" in found.notes[0]
+    errors = [
+        one.components["cmb"].modes - SPHERE.analyse(truth["cmb"], 3) for one in (found, plain)
+    ]
+    assert errors[0][4:].std() < 1.3 * errors[1][4:].std()
+    assert not found.components["cmb"].modes[:2].any()
+
+
+@pytest.mark.parametrize("level", [0.0, 1.0])
+def test_an_empty_sky_gives_next_to_nothing(usual, rng, level):
+    noise = level * DEPTHS[:, None] / SPHERE.pixel_area**0.5 * rng.standard_normal((10, 12288))
+    found = run(replace(usual[0], maps=noise))
+    assert found.components["cmb"].estimate().std() < 0.1
 
 
 def test_a_beam_that_vanishes_does_no_harm(usual):

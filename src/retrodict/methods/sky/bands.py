@@ -1,5 +1,6 @@
 """Ranges of multipoles, over which the channels' modes are brought to one beam and unit noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,9 +9,13 @@ import numpy as np
 from ...arrays import Array
 from ...operators.harmonics import Harmonics
 
+#: Maps have arbitrary zero levels and dipoles, so nothing is learned from lower multipoles.
+FIRST = 2
 # A bin's width: as a share of its first multipole, and at most; and the fewest modes in one.
 _GROWTH, _WIDEST, _FEWEST = 0.2, 80, 150
 _BLIND = 1e-20
+# The slope of the sky's power.
+_RED = -2.5
 # In ln of power: the fall in sensitivity that earns a needlet, and that after which none is added.
 _FALL, _HOPELESS = 1.5, 12.0
 
@@ -41,6 +46,12 @@ class Span:
     def count(self) -> float:
         return float(self.weights.sum())
 
+    @property
+    def independence(self) -> float:
+        """The share of its modes that count when two red fields are compared."""
+        power = np.arange(self.first, self.multipoles.stop) ** _RED
+        return float((self.weights @ power) ** 2 / (self.weights @ power**2) / self.count)
+
     def mean(self, by_multipole: Array) -> Array:
         return np.asarray(by_multipole[..., self.multipoles] @ self.weights / self.count)
 
@@ -62,13 +73,18 @@ class Span:
 
 
 def bins(harmonics: Harmonics) -> list[Span]:
-    starts, edges = harmonics.starts, [0]
+    starts, edges = harmonics.starts, [FIRST]
     while (first := edges[-1]) <= harmonics.lmax:
         filled = int(np.searchsorted(starts, starts[first] + _FEWEST))
         edge = max(first + min(int(_GROWTH * first), _WIDEST), filled)
         is_last = edge > harmonics.lmax or starts[-1] - starts[edge] < _FEWEST
         edges.append(harmonics.lmax + 1 if is_last else edge)
     return [Span(harmonics, a, np.ones(b - a)) for a, b in pairwise(edges)]
+
+
+def by_multipole(spans: Sequence[Span], values: Sequence[float]) -> Array:
+    """From a value for each bin. The first serves for the multipoles below it."""
+    return np.repeat(values, np.diff([0, *(span.multipoles.stop for span in spans)]))
 
 
 def needlets(harmonics: Harmonics, beams: Array, noise: Array) -> list[Span]:
@@ -84,7 +100,7 @@ def needlets(harmonics: Harmonics, beams: Array, noise: Array) -> list[Span]:
     count, spans = round(place[-1]), []
     place *= count / (place[-1] or 1)
     for index in range(count + 1):
-        if len(inside := np.flatnonzero(abs(place - index) < 1)):
+        if len(inside := FIRST + np.flatnonzero(abs(place[FIRST:] - index) < 1)):
             window = np.cos(np.pi / 2 * (place[inside] - index))
             spans.append(Span(harmonics, int(inside[0]), window))
     return [span for span in spans if span.count]

@@ -74,7 +74,9 @@ def cleaned(
         seen = weight @ noise[pixels]
         one = Subtraction(mixing, (own * weight) @ own.T / seen, span.count * seen)
         left = uncleaned[pixels] - one.weights @ own
-        missed = one.missed(own @ (weight * left) / seen, weight @ left**2 / seen)
+        missed = one.missed(
+            own @ (weight * left) / seen, weight @ left**2 / seen, span.independence
+        )
         found[pixels] = (one.weights + missed * (not is_mixed)) @ own
         variance[pixels] = one.variance * noise[pixels]
     band = Cleaned(span, grid, variance / np.float64(mixing.gain) ** 2)

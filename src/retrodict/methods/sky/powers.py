@@ -24,12 +24,14 @@ _PLAIN = 10.0
 # The power that a direction of no plain excess is taken to hide, against the scatter of chance.
 _HIDDEN = 0.05
 _ROUNDS = 8
+# Noise's largest eigenvalue passes Marchenko and Pastur's edge by this only once in thousands.
+_MARGIN = 2.0
 
 
 def excess(covariance: Array, count: float | Array) -> tuple[Array, Array]:
     """The eigenvalues less the unit noise, where chance could not give them; and their axes."""
     values, axes = np.linalg.eigh(covariance)
-    edge = (1 + np.sqrt(covariance.shape[-1] / np.asarray(count))[..., None]) ** 2
+    edge = (1 + (covariance.shape[-1] ** 0.5 + _MARGIN) / np.sqrt(count)[..., None]) ** 2
     return np.where(values > edge, values - 1, 0), axes
 
 
@@ -95,14 +97,14 @@ class Subtraction:
             1 + leak**2 @ (1 / totals) + len(leak) * np.sum((in_best @ errors) ** 2)
         )
 
-    def missed(self, following: Array, power: float) -> Array:
+    def missed(self, following: Array, power: float, independence: float) -> Array:
         """Further weights, for a cleaned map of this `power` and covariance with the directions.
 
         Where the spectra are wrong it still follows a foreground, far beyond any chance likeness.
         """
         totals, along = 1 + self.values, following @ self.axes
         explained = along**2 / totals * (self.values > _PLAIN)
-        chance = _LOCAL_CHANCE**2 * max(power - explained.sum(), 1) / self._count
+        chance = _LOCAL_CHANCE**2 * max(power - explained.sum(), 1) / (self._count * independence)
         return np.asarray(self.axes @ (along / totals * (explained > chance)))
 
 
@@ -146,22 +148,23 @@ class Powers:
         return power, np.sqrt((np.outer(*[total.diagonal()] * 2) + total**2) / self.count)
 
 
-def cmb_like_parts(bins: Sequence[Powers]) -> Array:
+def cmb_like_parts(bins: Sequence[tuple[Powers, float]]) -> Array:
     """How much of the CMB's spectrum each foreground's has, beyond what the model gives it.
 
     No combination that is blind to the CMB can see that. It shows as a cleaned map that follows the
-    foregrounds in every bin, and is believed only beyond any chance likeness.
+    foregrounds in every bin, and is believed only beyond any chance likeness. Each bin comes with
+    the share of its modes that are independent.
     """
     normal, pull = 0.0, 0.0
-    for one in bins:
-        weight = one.count / max(one.cmb + one.cmb_noise, one.cmb_noise)
+    for one, independence in bins:
+        weight = independence * one.count / max(one.cmb + one.cmb_noise, one.cmb_noise, 1e-300)
         spread = one.estimators @ one.covariance
         normal, pull = (
             normal + weight * spread @ one.estimators.T,
             pull + weight * spread @ one.cleaning,
         )
     # Foreground by foreground, the most suspect first, each apart from those already taken.
-    size = np.sqrt(np.diagonal(normal)).clip(1e-300)
+    size = np.sqrt(np.diagonal(normal)).clip(1e-100)
     normal, pull, taken = normal / np.outer(size, size), pull / size, list[int]()
     parts = np.zeros(len(size))
     for _ in size:

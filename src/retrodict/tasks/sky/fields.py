@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Array
-from ...methods.sky.bands import needlets
+from ...methods.sky.bands import FIRST, by_multipole, needlets
 from ...methods.sky.local import Cleaned, cleaned
 from ...methods.sky.powers import Mixing
 from ...operators.harmonics import Harmonics
@@ -48,20 +48,18 @@ class EvenField:
 
     def deviation(self, rng: np.random.Generator) -> Array:
         """With like generators, two components' errors are correlated as they should be."""
-        pairs = zip(self._errors, self._fit.bins, strict=True)
-        return np.concatenate(
-            [
-                row @ rng.standard_normal((len(row), int(one.binned.span.count)))
-                for row, one in pairs
-            ]
-        )
+        modes = np.zeros(self.modes.shape)
+        for row, one in zip(self._errors, self._fit.bins, strict=True):
+            span = one.binned.span
+            modes[span.modes] = row @ rng.standard_normal((len(row), int(span.count)))
+        return modes
 
     @cached_property
     def _errors(self) -> list[Array]:
         return [one.error_root[self._index] for one in self._fit.bins]
 
     def _by_multipole(self, by_bin: Sequence[float]) -> Array:
-        return np.repeat(by_bin, [len(one.binned.span.window) for one in self._fit.bins])
+        return by_multipole([one.binned.span for one in self._fit.bins], by_bin)
 
 
 class LocalField(EvenField):
@@ -100,6 +98,7 @@ class LocalField(EvenField):
         #: Also the power that has the CMB's spectrum and is not the CMB.
         self._kept, self._doubted, self._shared = map(self._by_multipole, zip(*shares, strict=True))
         self.modes = (total * harmonics.each_mode(self._kept)).astype(modes.dtype)
+        self.modes[: harmonics.starts[FIRST]] = fit.modes[0, : harmonics.starts[FIRST]]
 
     def variance(self, beam: Array) -> Array:
         passed = self._doubted * beam**2

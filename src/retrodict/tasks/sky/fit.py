@@ -18,6 +18,9 @@ from .mixture import BLACKBODIES, Mixture
 _KINETIC = 3.0
 # Power that the noise could hide is taken to be at most this many times that on any larger scale.
 _RISE = 3.0
+# A monopole or dipole is an offset if its misfit is this many times what is usual for a mode of its
+# size, which counts up to the second, in variances of the first bin.
+_UNLIKE, _BRIGHTEST = 5.0, 1e3
 
 Given = Mapping[str | tuple[str, str], Array]
 
@@ -70,7 +73,11 @@ class GlobalFit:
             ]
 
         powers, self.corrected = learned(foregrounds), list[str]()
-        pure = [power for power, one in zip(powers, bins, strict=True) if not one.is_mixed]
+        pure = [
+            (power, one.span.independence)
+            for power, one in zip(powers, bins, strict=True)
+            if not one.is_mixed
+        ]
         if cmb.any() and foregrounds.size and pure and (parts := cmb_like_parts(pure)).any():
             self.corrected = [n for n, part in zip(mixture.foregrounds, parts, strict=True) if part]
             powers = learned(foregrounds := foregrounds + parts)
@@ -100,6 +107,26 @@ class GlobalFit:
             )
         #: For each channel: the residuals' sum of squares, and what the noise would give.
         self.misfit = misfit
+        #: Whether the channels' monopoles and dipoles fit the model, and so were shared out.
+        self.has_levels = self._fit_levels(modes)
+
+    def _fit_levels(self, modes: Array) -> bool:
+        """With the first bin's filter."""
+        first, lowest = self.bins[0], slice(self.bins[0].binned.span.modes.start)
+        block, white = (
+            Block(first.response @ first.root),
+            first.binned.factors[:, :1] * modes[:, lowest],
+        )
+        hidden = block.wiener @ white
+        left = np.eye(len(white)) - block.forward @ block.wiener
+        usual = max(np.sum(left @ first.binned.covariance * left), len(white))
+        # The sky's own mean may be far brighter than its ripples, but has their spectra.
+        size = np.sum(hidden**2, axis=0).clip(1, _BRIGHTEST)
+        fits = np.sum((left @ white) ** 2, axis=0) < _UNLIKE * usual * size
+        self.modes[:, lowest] = first.root @ hidden * fits
+        if self.corrected:  # the CMB's would be mostly the foregrounds' error
+            self.modes[: self.blackbodies, lowest] = 0
+        return bool(fits.all())
 
     def _root(self, span: Span, power: Powers, given: Given, ceiling: Array | None) -> Array:
         first, count = self.blackbodies, len(self.names)

@@ -81,7 +81,8 @@ def mixture_for(
         names = sorted(names, key=lambda name: is_low and name == "dust")[:room]
         components = {name: EMISSIONS[name] for name in names}
     plain = Mixture(bands, components)
-    room -= len(plain.foregrounds) + int(plain.cmb[0])
+    # One frequency is kept spare. Without it nothing could show that the model is wrong.
+    room -= len(plain.foregrounds) + int(plain.cmb[0]) + 1
     wanted = [
         one for one in DERIVATIVES if one[0] in components and one[1] in components[one[0]].ranges
     ]
@@ -127,4 +128,13 @@ def with_fitted_indices(mixture: Mixture, gains: Array, signals: Array) -> Mixtu
     found = least_squares(
         misses, start, bounds=(low, high), x_scale=high - low, ftol=1e-6, diff_step=1e-5
     )
-    return mixture.with_indices(found.x)
+    # An index that runs to the end of its range stands in for something that the model lacks.
+    is_stuck = np.minimum(found.x - low, high - found.x) < 1e-3 * (high - low)
+    if not is_stuck.any():
+        return mixture.with_indices(found.x)
+    stuck = {one for one, is_one in zip(mixture.free, is_stuck, strict=True) if is_one}
+    held = {
+        name: replace(one, ranges={i: r for i, r in one.ranges.items() if (name, i) not in stuck})
+        for name, one in components.items()
+    }
+    return with_fitted_indices(replace(mixture, components=held), gains, signals)

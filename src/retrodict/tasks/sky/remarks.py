@@ -38,6 +38,8 @@ def notes_on(
             f"The cleaned CMB still followed {', '.join(corrected)}, "
             "so the spectrum of each was corrected for that."
         )
+    if not all(fit.has_levels for fit in fits):
+        notes.append("The channels' zero levels or dipoles fit no component, and were left out.")
     if {"cmb", "kinetic_sz"} <= mixture.components.keys():
         notes.append(
             "The CMB and the kinetic SZ effect share a spectrum, so only their priors part them: "

@@ -150,8 +150,11 @@ def _analysed(channels: Channels, fill: Callable[[Array], Array]) -> Array:
     parts = np.empty(
         (1 + bool(harmonics.spin), len(channels.maps), harmonics.input_shape[-1]), kind
     )
-    for index, image in enumerate(channels.maps):
-        parts[:, index] = harmonics.analyse(fill(image))
+    for index, image in enumerate(map(fill, channels.maps)):
+        # HEALPix's sums would spread a large mean over the other modes.
+        mean = 0 if harmonics.spin else image.mean()
+        parts[:, index] = harmonics.analyse(image - mean)
+        parts[:, index, 0] += mean * (harmonics.pixel_area * image.size) ** 0.5
     return parts
 
 

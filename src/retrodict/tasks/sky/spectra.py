@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ...arrays import Array
+from ...methods.sky.bands import by_multipole
 from .fit import GlobalFit
 from .mixture import BLACKBODIES, Mixture
 from .records import Channels, Spectra
@@ -44,8 +45,7 @@ def _kept(
     """[part, bin]: the share of the first component's power that masking and filling leave."""
     harmonics, rng = channels.harmonics, np.random.default_rng(seed)
     spans = [one.binned.span for one in fits[0].bins]
-    roots = np.array([[one.cautious[0, 0] for one in fit.bins] for fit in fits])
-    roots = np.repeat(roots, [len(span.window) for span in spans], axis=1)
+    roots = np.array([by_multipole(spans, [b.cautious[0, 0] for b in fit.bins]) for fit in fits])
     roots = harmonics.each_mode(roots * channels.beams.max(axis=0))
     squares = np.zeros((2, *roots.shape))
     for _ in range(min(_MODES // roots.size + 1, _MOST)):
