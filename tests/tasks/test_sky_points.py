@@ -48,7 +48,8 @@ def test_a_source_made_by_hand_is_measured_in_janskys_and_leaves_the_cmb_whole()
     assert abs(sky["synchrotron"].estimate - clean["synchrotron"].estimate).max() < (
         0.02 * peaks[0] * profile.max()
     )
-    assert abs(sky["cmb"].estimate - clean["cmb"].estimate).max() < 3 * clean["cmb"].std().mean()
+    errors = [abs(one["cmb"].estimate - sim.truth("cmb", one.fwhm_out)) for one in (sky, clean)]
+    assert errors[0].max() < 1.2 * errors[1].max()
 
 
 def test_radio_and_dusty_sources_are_found_on_the_sphere_and_masked():
