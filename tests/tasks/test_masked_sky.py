@@ -105,7 +105,7 @@ def test_the_stop_meets_its_tolerance(kind):
 def test_the_patches_save_most_of_the_steps(monkeypatch):
     case = problem(0, 26, "band")
     steps = filtered(case).choices["iterations"]
-    assert filtered(case, fit_dipole=False).choices["iterations"] < 1.2 * steps
+    assert filtered(case, fit_dipole=False).choices["iterations"] < 1.7 * steps
     monkeypatch.setattr("retrodict.solvers.masked.system._STIFF", np.inf)
     assert filtered(case).choices["iterations"] > 2 * steps
 

@@ -19,15 +19,15 @@ _RADIUS, _SPACING = 11.5, 13.5
 _GAIN = 0.7
 # The share of the band over which the kernel fades.
 _TAPER = 0.02
-# Added to each block, for the rounding of the kernel's table and for HEALPix's inexact sums.
-_RIDGE, _HEALPIX_RIDGE = 1e-4, 1e-3
+# Added to each block, for the kernel's table and single precision, and for HEALPix's inexact sums.
+_RIDGE, _HEALPIX_RIDGE = 1e-5, 1e-3
 # Pixels over the squared band limit. With fewer HEALPix's sums fail; with more, patches are dear.
 _SPARSE, _CROWDED = 2.4, 5.0
 # Pixels with less than this share of the typical weight count as masked.
 FAINT = 0.01
 # Smaller holes do not slow the solver. Only the poles of a Gauss-Legendre grid hold more.
 _FEWEST, _MOST = 4, 800
-_PADDING, _CHUNK, _TABLE = 8, 2**18, 2**19
+_PADDING, _CHUNK, _TABLE = 8, 2**16, 2**15
 
 
 class Patches:
@@ -102,7 +102,7 @@ def _inverse_blocks(places: Array, diagonal: Array, passed: Array) -> list[tuple
     sizes = tree.query_ball_point(centres, radius, return_length=True).clip(max=_MOST)
     padded = np.where(sizes < _FEWEST, 0, -(-sizes // _PADDING) * _PADDING)
     kernel, step = _kernel(passed, radius), 2 * radius**2 / _TABLE
-    stacks = []
+    slope, stacks = np.diff(kernel, append=0), []
     for size in np.unique(padded[padded > 0]):
         chosen = centres[padded == size]
         for chunk in np.array_split(chosen, min(len(chosen), len(chosen) * size**2 // _CHUNK + 1)):
@@ -110,9 +110,11 @@ def _inverse_blocks(places: Array, diagonal: Array, passed: Array) -> list[tuple
             real = np.isfinite(distances)
             indices[~real] = 0
             vectors = places[indices] * real[..., None]
-            entries = (1 / step + 0.5) - (vectors / step) @ vectors.mT
             # Padding is at right angles to everything, and so beyond the table, whose end is 0.
-            blocks = kernel.take(entries.astype(np.intp), mode="clip")
+            entries = 1 / step - (vectors / step) @ vectors.mT
+            below = entries.astype(np.intp)
+            entries -= below
+            blocks = kernel.take(below, mode="clip") + entries * slope.take(below, mode="clip")
             np.einsum("bii->bi", blocks)[...] += diagonal[indices]
             stacks.append((indices, _inverses(blocks) * real[..., None]))
     return stacks
@@ -120,13 +122,12 @@ def _inverse_blocks(places: Array, diagonal: Array, passed: Array) -> list[tuple
 
 def _kernel(passed: Array, radius: float) -> Array:
     """The entries of -B T B^T, in even steps of 1 - cos(angle) across a patch, and then a 0."""
-    from numpy.polynomial.legendre import legval
-    from scipy.interpolate import CubicSpline
+    from numpy.polynomial import Chebyshev, Legendre
 
-    weights = -(2 * np.arange(len(passed)) + 1) / (4 * np.pi) * passed
-    knots = np.linspace(0, 1, 2049)
-    spline = CubicSpline(knots, legval(1 - 2 * radius**2 * knots, weights))
-    return np.append(spline(np.linspace(0, 1, _TABLE + 1)), 0)
+    whole = Legendre(-(2 * np.arange(len(passed)) + 1) / (4 * np.pi) * passed)
+    # A patch spans few of its waves, so a short series is exact there, and far cheaper.
+    near = Chebyshev.interpolate(whole, 24, (1 - 2 * radius**2, 1))
+    return np.append(near(np.linspace(1, 1 - 2 * radius**2, _TABLE + 1)), 0)
 
 
 def _inverses(blocks: Array) -> Array:

@@ -19,7 +19,7 @@ _STRETCH = 5
 # The error in units of the posterior's own width may be so many tolerances, up to a limit.
 _SLACK, _MOST_SLACK = 5.0, 0.05
 # Convergence is not quite steady, so the forecast is raised by this factor.
-_SAFETY = 1.25
+_SAFETY = 1.6
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def solve_for_map(
             steps, maps, gains = zip(*looks, strict=True)
             spans = np.diff(steps[::_STRETCH])
             moves = np.linalg.norm(np.diff(maps[::_STRETCH], axis=0), axis=1)
-            to_move = _SAFETY * _remainder(moves, spans)
+            to_move = _remainder(moves, spans)
             to_gain = _remainder(np.reshape(gains[1:], (2, -1)).sum(axis=1), spans)
         error, gap = min(error, to_move / size), min(gap, to_gain)
         # The map can stall while the steps are busy with the data, which the gap then shows.
@@ -83,4 +83,4 @@ def _remainder(progress: Array, spans: Array) -> float:
         return np.inf
     rate = np.log(before / after) / spans.mean()
     # The first steps slow much faster than the later ones, so never less than the last stretch.
-    return float(progress[1] / min(np.expm1(rate * spans[1]), 1))
+    return float(progress[1] * max(_SAFETY / np.expm1(rate * spans[1]), 1))

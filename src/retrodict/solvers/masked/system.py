@@ -17,7 +17,7 @@ from .steps import Solved, solve_for_map
 _ALL_DENSE, _MOST_DENSE = 20, 60
 # Otherwise the dense rows end at this times the root of lmax. The factoring goes as the sixth
 # power of that, and so keeps pace with the transforms.
-_DENSE = 1.8
+_DENSE = 1.6
 # Patches double the cost of a step, and repay that above this signal-to-noise power.
 _STIFF = 300.0
 
