@@ -1,6 +1,7 @@
 """Accuracy and error bars of mass maps: python benchmarks/lensing.py [FIRST_SEED COUNT [SCENE ...]]
 
 With the one argument `real`, it maps the Hubble clusters and COSMOS in ../shared/data instead.
+With `known`, it fits the yardstick's own formula, to show what the first twenty seeds allow.
 """
 
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from astropy.coordinates import SkyCoord
 from lenses import SCENES
+from scipy.optimize import least_squares
 from yardstick import cluster
 
 import retrodict as rd
@@ -61,6 +63,32 @@ def trial(name, seed):
     }
 
 
+def known():
+    """Only the main halo's strength and radius are free."""
+    (centre, *true), other = cluster.HALOES
+    aperture = mapped(cluster.problem(), method="mem").aperture(
+        (centre.real, centre.imag), 2, (6, 7)
+    )
+    axis = (np.arange(cluster.SIZE) - (cluster.SIZE - 1) / 2) * cluster.PIXEL
+
+    def mass(halo):
+        return np.sum(aperture * cluster._lens(axis + 1j * axis[:, None], [(centre, *halo)])[0])
+
+    def residuals(halo, problem):
+        convergence, shear = cluster._lens(problem.position, [(centre, *halo), other])
+        g = shear / (1 - convergence)
+        misses = problem.ellipticity - np.where(abs(g) > 1, 1 / g.conj(), g)
+        return misses.view(float) / cluster.SHAPE_NOISE
+
+    covered = []
+    for seed in range(20):
+        fit = least_squares(residuals, true, args=[cluster.problem(seed)])
+        slopes = np.array([mass(fit.x + step) - mass(fit.x) for step in 1e-4 * np.eye(2)]) / 1e-4
+        variance = slopes @ np.linalg.solve(fit.jac.T @ fit.jac, slopes)
+        covered.append((mass(fit.x) - mass(true)) ** 2 < variance)
+    print(f"mass in 1 sigma {np.mean(covered):.2f}")
+
+
 def observed(name):
     if name == "cosmos":
         file = DATA / "cosmos_shear_grid.fits"
@@ -90,4 +118,4 @@ def simulated(first=0, count=20, *names):
 
 
 if __name__ == "__main__":
-    real() if sys.argv[1:] == ["real"] else simulated(*sys.argv[1:])
+    {"real": real, "known": known}.get(" ".join(sys.argv[1:]), lambda: simulated(*sys.argv[1:]))()

@@ -15,7 +15,8 @@ _SETTLED = 0.03
 
 def infer_nonlinear(problem: NonlinearProblem, alpha: float | str, seed: int = 0) -> Outcome:
     check_alpha(alpha)
-    signal, hidden, outcome = problem.model_signal(), None, None
+    signal, hidden = problem.model_signal(), None
+    outcome: Outcome | None = None
     for _ in range(_MOST_ROUNDS):
         last, outcome = outcome, infer(problem.linearised(signal), alpha, seed)
         if last is None and not outcome.detected:

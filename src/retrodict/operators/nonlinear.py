@@ -1,6 +1,7 @@
 """The contract for a response that is not linear, and a test for those that users write."""
 
 from abc import ABC, abstractmethod
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def derivative_of(response: NonlinearResponse, signal: Array) -> Operator:
     """The linearisation, between the response's own shapes."""
     found = as_operator(response.linearise(signal))
     takes, gives = tuple(response.input_shape), tuple(response.output_shape)
-    if (np.prod(found.input_shape), np.prod(found.output_shape)) != (signal.size, np.prod(gives)):
+    if (prod(found.input_shape), prod(found.output_shape)) != (prod(takes), prod(gives)):
         raise ValueError(
             f"The response's linearisation takes shape {found.input_shape} to "
             f"{found.output_shape}, but must take {takes} to {gives}."

@@ -13,7 +13,7 @@ from .view import View
 
 # A model that the evidence has lowered is itself in doubt. So the errors take each blob's prior
 # variance to be at least this share of its error squared; the second, if nothing was detected.
-_DOUBT, _LIMIT = 0.003, 1.0
+_DOUBT, _LIMIT = 0.01, 1.0
 _MOST_DRAWS = 48
 
 

@@ -75,6 +75,7 @@ def choose_field(
     centre: Sequence[float] | None,
 ) -> Field:
     """Whatever is not given is set to hold the galaxies, at about two a pixel."""
+    middle: tuple[float, ...]
     sides, middle = check_grid(shape, pixel, (0, 0) if centre is None else centre)
     if is_sky and abs(middle[1]) > 90:
         raise ValueError(f"On the sky the centre is (ra, dec) in degrees, not {centre}.")
