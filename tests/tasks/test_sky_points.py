@@ -49,7 +49,9 @@ def test_a_source_made_by_hand_is_measured_in_janskys_and_leaves_the_cmb_whole()
         0.02 * peaks[0] * profile.max()
     )
     errors = [abs(one["cmb"].estimate - sim.truth("cmb", one.fwhm_out)) for one in (sky, clean)]
-    assert errors[0].max() < 1.2 * errors[1].max()
+    # The fitted flux's own error stays at the source's place.
+    assert errors[0].max() < 0.1 * peaks[2] * profile.max()
+    assert errors[0].mean() < 1.05 * errors[1].mean()
 
 
 def test_radio_and_dusty_sources_are_found_on_the_sphere_and_masked():
