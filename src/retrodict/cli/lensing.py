@@ -9,13 +9,13 @@ import typer
 
 from . import common, curves, imaging
 from .psf import numbers
-from .visibilities import _roles, _text
+from .visibilities import column_roles, text_option
 
 Pair = tuple[float, float] | None
 
 
 def _number(text: str) -> Any:
-    return _text("NUMBER", text)
+    return text_option("NUMBER", text)
 
 
 def lensing(
@@ -23,20 +23,23 @@ def lensing(
     output: common.Output = None,
     report: common.Report = None,
     where: Annotated[
-        list[str] | None, _text("CONDITION", "Keep rows such as '24 < mag < 28.5'; repeatable.")
+        list[str] | None,
+        text_option("CONDITION", "Keep rows such as '24 < mag < 28.5'; repeatable."),
     ] = None,
-    columns: Annotated[str | None, _text("ROLE=COLUMN,...", "As e1=g_1,weight=none.")] = None,
-    unit: Annotated[str | None, _text("UNIT", "Of the positions, in place of the file's.")] = None,
+    columns: Annotated[str | None, text_option("ROLE=COLUMN,...", "As e1=g_1,weight=none.")] = None,
+    unit: Annotated[
+        str | None, text_option("UNIT", "Of the positions, in place of the file's.")
+    ] = None,
     shape: imaging.Shape = None,
     pixel: Annotated[float | None, _number("In the unit of x, or on the sky arcminutes.")] = None,
-    centre: Annotated[Pair, _text("X Y", "The map's middle; on the sky, RA and Dec.")] = None,
+    centre: Annotated[Pair, text_option("X Y", "The map's middle; on the sky, RA and Dec.")] = None,
     method: Annotated[str, typer.Option(help="auto, mem, multiscale or haloes.")] = "auto",
     width: Annotated[float | None, _number("For mem: the blobs' deviation.")] = None,
     sigma: Annotated[float | None, _number("The error of e1 and e2 at weight 1.")] = None,
     redshift: Annotated[float | None, _number("Of all the galaxies, in place of a column.")] = None,
     lens_redshift: Annotated[float | None, _number("Gives masses in solar masses.")] = None,
     aperture: Annotated[
-        list[str] | None, _text("X,Y,R[,INNER,OUTER]", "A circle to weigh; repeatable.")
+        list[str] | None, text_option("X,Y,R[,INNER,OUTER]", "A circle to weigh; repeatable.")
     ] = None,
     sheet: Annotated[float, _number("The mean convergence on the field's rim.")] = 0.0,
     flip_e2: Annotated[
@@ -46,7 +49,7 @@ def lensing(
         bool, typer.Option("--distortion", help="The shapes are (a^2 - b^2) / (a^2 + b^2).")
     ] = False,
     cell: Annotated[float | None, _number("Grid without a WCS: a cell, in arcminutes.")] = None,
-    grid_centre: Annotated[Pair, _text("RA DEC", "Grid without a WCS: its middle.")] = None,
+    grid_centre: Annotated[Pair, text_option("RA DEC", "Grid without a WCS: its middle.")] = None,
     east: Annotated[bool, typer.Option("--east", help="That grid's columns run east.")] = False,
     fit_scale: common.FitScale = True,
     decimal: curves.Decimal = None,
@@ -63,7 +66,7 @@ def lensing(
         circles = [_circle(text) for text in aperture or ()]
         shapes = api.read_shear(
             file,
-            columns=_roles(columns) if columns else None,
+            columns=column_roles(columns) if columns else None,
             where=where or (),
             unit=unit,
             cell=cell,

@@ -11,7 +11,7 @@ from . import common, curves, imaging
 from .psf import numbers
 
 
-def _text(metavar: str, text: str) -> Any:
+def text_option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
@@ -23,24 +23,33 @@ def visibilities(
     pixel: imaging.Pixel = None,
     centre: imaging.Centre = ("0", "0"),
     method: imaging.Method = "auto",
-    flux: Annotated[str | None, _text("VALUE[,ERROR]", "The total, if it is known.")] = None,
+    flux: Annotated[str | None, text_option("VALUE[,ERROR]", "The total, if it is known.")] = None,
     region: imaging.Regions = None,
     detectors: imaging.Detectors = None,
-    energy: Annotated[str | None, _text("KEV", "RHESSI: the bands at 20, or in 12-25.")] = None,
-    time: Annotated[str | None, _text("UTC", "A moment, or START/END, such as 11:06:02.")] = None,
-    frequency: Annotated[str | None, _text("GHZ", "UVFITS: the channels in 8.1-8.2.")] = None,
-    source: Annotated[str | None, _text("NAME", "UVFITS: one of several sources.")] = None,
-    exclude: Annotated[str | None, _text("LIST", "UVFITS: stations, or baselines A-B.")] = None,
-    columns: Annotated[str | None, _text("ROLE=COLUMN,...", "Table: as u=1,re=Real.")] = None,
-    unit: Annotated[str | None, _text("UNIT", "Table: of u and v, as 1/arcsec or lambda.")] = None,
-    phase_unit: Annotated[str | None, _text("UNIT", "Table: deg or rad.")] = None,
-    frame: Annotated[str | None, _text("NAME", "Table: sun, icrs, fk5 or fk4.")] = None,
-    phase_centre: Annotated[
-        tuple[float, float] | None, _text("X Y", "Table: in its unit; on the sky, in degrees.")
+    energy: Annotated[
+        str | None, text_option("KEV", "RHESSI: the bands at 20, or in 12-25.")
     ] = None,
-    date: Annotated[str | None, _text("UTC", "Table: such as 2020-06-07T21:39.")] = None,
-    observer: Annotated[str | None, _text("PLACE", "Table: earth, or LON,LAT,AU.")] = None,
-    flux_unit: Annotated[str | None, _text("UNIT", "In place of the file's.")] = None,
+    time: Annotated[
+        str | None, text_option("UTC", "A moment, or START/END, such as 11:06:02.")
+    ] = None,
+    frequency: Annotated[str | None, text_option("GHZ", "UVFITS: the channels in 8.1-8.2.")] = None,
+    source: Annotated[str | None, text_option("NAME", "UVFITS: one of several sources.")] = None,
+    exclude: Annotated[
+        str | None, text_option("LIST", "UVFITS: stations, or baselines A-B.")
+    ] = None,
+    columns: Annotated[str | None, text_option("ROLE=COLUMN,...", "Table: as u=1,re=Real.")] = None,
+    unit: Annotated[
+        str | None, text_option("UNIT", "Table: of u and v, as 1/arcsec or lambda.")
+    ] = None,
+    phase_unit: Annotated[str | None, text_option("UNIT", "Table: deg or rad.")] = None,
+    frame: Annotated[str | None, text_option("NAME", "Table: sun, icrs, fk5 or fk4.")] = None,
+    phase_centre: Annotated[
+        tuple[float, float] | None,
+        text_option("X Y", "Table: in its unit; on the sky, in degrees."),
+    ] = None,
+    date: Annotated[str | None, text_option("UTC", "Table: such as 2020-06-07T21:39.")] = None,
+    observer: Annotated[str | None, text_option("PLACE", "Table: earth, or LON,LAT,AU.")] = None,
+    flux_unit: Annotated[str | None, text_option("UNIT", "In place of the file's.")] = None,
     sigma: Annotated[float | None, typer.Option(help="One error in place of the file's.")] = None,
     alpha: imaging.Alpha = "auto",
     width: imaging.Width = None,
@@ -70,7 +79,7 @@ def visibilities(
             frequency=frequency,
             source=source,
             exclude=exclude,
-            columns=_roles(columns) if columns else None,
+            columns=column_roles(columns) if columns else None,
             unit=unit,
             phase_unit=phase_unit,
             flux_unit=flux_unit,
@@ -111,7 +120,7 @@ def visibilities(
     common.run_each(work, [file], to, titles)
 
 
-def _roles(text: str) -> dict[str, str]:
+def column_roles(text: str) -> dict[str, str]:
     pairs = [part.partition("=") for part in text.split(",")]
     if not all(role and key for role, _, key in pairs):
         raise ValueError(f"--columns takes pairs such as u=1,v=2,re=Real, not {text!r}.")

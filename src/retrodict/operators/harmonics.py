@@ -74,7 +74,7 @@ class Sphere(Harmonics):
     def __init__(
         self, rings: dict[str, Any], areas: Array, lmax: int, spin: int, nside: int
     ) -> None:
-        self._rings, self.lmax, self.spin = rings, lmax, spin
+        self.rings, self.lmax, self.spin = rings, lmax, spin
         #: The solid angle that a pixel of each ring stands for.
         self.ring_areas = areas
         #: Zero, if the grid is not HEALPix's.
@@ -106,14 +106,14 @@ class Sphere(Harmonics):
             return Sphere.gauss_legendre(lmax, self.spin, ducc0.fft.good_size(2 * lmax + 1, True))
         if lmax == self.lmax:
             return self
-        return Sphere(self._rings, self.ring_areas, lmax, self.spin, self.nside)
+        return Sphere(self.rings, self.ring_areas, lmax, self.spin, self.nside)
 
     def scalar(self) -> Sphere:
-        return Sphere(self._rings, self.ring_areas, self.lmax, 0, self.nside) if self.spin else self
+        return Sphere(self.rings, self.ring_areas, self.lmax, 0, self.nside) if self.spin else self
 
     @property
     def areas(self) -> Array:
-        return np.repeat(self.ring_areas, self._rings["nphi"].astype(int))
+        return np.repeat(self.ring_areas, self.rings["nphi"].astype(int))
 
     def apply(self, x: Array) -> Array:
         x = np.atleast_2d(as_floats(x))
@@ -143,7 +143,7 @@ class Sphere(Harmonics):
     @property
     def _settings(self) -> dict[str, Any]:
         threads = 0 if self.lmax > 150 else 1
-        return {"lmax": self.lmax, "spin": self.spin, "nthreads": threads, **self._rings}
+        return {"lmax": self.lmax, "spin": self.spin, "nthreads": threads, **self.rings}
 
     @cached_property
     def _places(self) -> Array:

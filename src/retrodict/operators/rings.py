@@ -9,7 +9,7 @@ from .harmonics import Sphere
 
 def angles(sphere: Sphere) -> tuple[Array, Array]:
     """Each pixel's colatitude and longitude."""
-    rings = sphere._rings
+    rings = sphere.rings
     lengths = rings["nphi"].astype(int)
     ring = np.repeat(np.arange(len(lengths)), lengths)
     column = np.arange(len(ring)) - rings["ringstart"].astype(int)[ring]
@@ -25,7 +25,7 @@ def greatest_nearby(values: Array, sphere: Sphere, other: Sphere) -> Array:
 
 def _nearest_pixels(sphere: Sphere, colatitude: Array, longitude: Array) -> Array:
     """For each direction, the nearest pixel of the nearest ring."""
-    rings = sphere._rings
+    rings = sphere.rings
     ring = np.searchsorted((rings["theta"][1:] + rings["theta"][:-1]) / 2, colatitude)
     length = rings["nphi"].astype(int)[ring]
     column = np.rint((longitude - rings["phi0"][ring]) * length / (2 * np.pi)).astype(int)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .summary import _details, _measured, _shown, headline
+from .summary import as_text, detail_lines, headline, with_its_error
 
 
 def mass_text(record: Mapping[str, Any]) -> str:
@@ -15,7 +15,7 @@ def mass_text(record: Mapping[str, Any]) -> str:
         rows[f"peak {number}"] = f"{height} at {place}"
     for number, aperture in enumerate(record["apertures"], start=1):
         _, _, radius, *annulus = aperture["circle"]
-        mass = f"{_measured(aperture['mass'], aperture['error'])} {record['mass_unit']}"
+        mass = f"{with_its_error(aperture['mass'], aperture['error'])} {record['mass_unit']}"
         less = ", less the mean from {:g} to {:g}".format(*annulus) if annulus else ""
         rows[f"aperture {number}"] = f"{mass} within {radius:g} {unit}".rstrip() + less
     rows["grid"] = "{} x {} pixels of {:.4g} {}".format(*record["shape"], record["pixel"], unit)
@@ -30,6 +30,6 @@ def mass_text(record: Mapping[str, Any]) -> str:
     lines += [f"  {'left out':<18} {count} {why}" for why, count in record["left_out"].items()]
     own = {
         "good measurements": f"{record['good']:.1f}",
-        "scales": f"{_shown(record['scales'])} {unit}".rstrip(),
+        "scales": f"{as_text(record['scales'])} {unit}".rstrip(),
     }
-    return "\n".join([headline(record), *lines, *_details(record, own)])
+    return "\n".join([headline(record), *lines, *detail_lines(record, own)])

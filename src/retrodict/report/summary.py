@@ -29,27 +29,27 @@ def disagreement(rhat: float, effective: float) -> str:
 
 def summary_text(record: Mapping[str, Any]) -> str:
     table = _components(record.get("components", []), _MOST)
-    return "\n".join([headline(record), *table, *_details(record, _strength(record))])
+    return "\n".join([headline(record), *table, *detail_lines(record, _strength(record))])
 
 
 def image_text(record: Mapping[str, Any], most: int = 12) -> str:
     """`most` is the number of groups to list."""
     unit, peak = record["unit"], record["peak"]
     rows = {
-        "total flux": f"{_measured(record['flux'], record['flux_error'])} {record['flux_unit']}",
+        "total flux": f"{with_its_error(record['flux'], record['flux_error'])} {record['flux_unit']}",
         "grid": "{} x {} pixels of {:.4g} {}".format(*record["shape"], record["pixel"], unit),
     }
     if peak:
         where = " west and north of the phase centre" * ("ra" in peak)
         rows["peak"] = f"({peak['x']:.5g}, {peak['y']:.5g}) {unit}{where}"
     for number, region in enumerate(record["regions"], start=1):
-        rows[f"region {number}"] = f"flux {_measured(region['flux'], region['flux_error'])}"
+        rows[f"region {number}"] = f"flux {with_its_error(region['flux'], region['flux_error'])}"
         if region["x"] is not None:
-            x, y = (_measured(region[name], region[f"{name}_error"]) for name in "xy")
+            x, y = (with_its_error(region[name], region[f"{name}_error"]) for name in "xy")
             rows[f"region {number}"] += f" at ({x}, {y})"
     lines = [f"  {name:<18} {value}".rstrip() for name, value in rows.items()]
     lines += [*_groups(record["groups"], most), *_left_out(record)]
-    return "\n".join([headline(record), *lines, *_details(record, _strength(record))])
+    return "\n".join([headline(record), *lines, *detail_lines(record, _strength(record))])
 
 
 def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
@@ -63,7 +63,7 @@ def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
     rows = {
         "components": _likeliest(record["p_components"]),
         "atoms": _likeliest(record["p_atoms"]),
-        **{name: _measured(*value) for name, value in record["parameters"].items()},
+        **{name: with_its_error(*value) for name, value in record["parameters"].items()},
         "sampling": f"{record['effective_samples']:.0f} effective, R-hat {record['rhat']:.3f}",
     }
     verdict = []
@@ -73,13 +73,13 @@ def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
         if abs(odds) < _DECISIVE + 2 * record["log_evidence_error"]:
             verdict = [f"The evidence cannot tell lines from a continuum ({odds:+.1f} nats)."]
     return "\n".join(
-        [first, *_components(record["components"], most), *verdict, *_details(record, rows)]
+        [first, *_components(record["components"], most), *verdict, *detail_lines(record, rows)]
     )
 
 
 def _strength(record: Mapping[str, Any]) -> dict[str, str]:
     return {
-        "alpha": f"{_shown(record['alpha'])} ({record['rule']})",
+        "alpha": f"{as_text(record['alpha'])} ({record['rule']})",
         "good measurements": _with_error(record["good"], record["good_error"]),
     }
 
@@ -108,12 +108,12 @@ def _left_out(record: Mapping[str, Any]) -> list[str]:
     for reason, count in record["left_out"].items():
         shares = {g["name"]: n for g in record["groups"] if (n := g["left_out"].get(reason))}
         named = [f"{shares[name]} of {name}" for name in sorted(shares, key=lambda n: -shares[n])]
-        where = f" ({_shown(named)})" if len(record["groups"]) > 1 else ""
+        where = f" ({as_text(named)})" if len(record["groups"]) > 1 else ""
         lines.append(f"  {'left out':<18} {count} {reason}{where}")
     return lines
 
 
-def _details(record: Mapping[str, Any], own: Mapping[str, str]) -> list[str]:
+def detail_lines(record: Mapping[str, Any], own: Mapping[str, str]) -> list[str]:
     used = f"{record['count']} used, {record['missing']} missing, {record['outliers']} outliers"
     rows = {
         "method": record["method"],
@@ -121,8 +121,8 @@ def _details(record: Mapping[str, Any], own: Mapping[str, str]) -> list[str]:
         **own,
         "chi2": f"{record['chi2']:.1f} ({record['chi2'] / record['count']:.3f} a datum)",
         "log evidence": _with_error(record["log_evidence"], record["log_evidence_error"]),
-        "noise scale": _shown(record["noise_scale"]),
-        **{name: _shown(value) for name, value in record["choices"].items()},
+        "noise scale": as_text(record["noise_scale"]),
+        **{name: as_text(value) for name, value in record["choices"].items()},
     }
     table = [f"  {name:<18} {value}" for name, value in rows.items()]
     return [*table, record["residuals"], *record["notes"]]
@@ -136,7 +136,9 @@ def _components(rows: list[dict[str, float]], most: int) -> list[str]:
     names = [name for name in names if name != "lifetime" or "radius" not in names]
     strength = "flux" if "flux" in names else "amplitude"
     listed = sorted(sorted(range(len(rows)), key=lambda i: -abs(rows[i][strength]))[:most])
-    columns = [[n, *(_measured(rows[i][n], rows[i][f"{n}_error"]) for i in listed)] for n in names]
+    columns = [
+        [n, *(with_its_error(rows[i][n], rows[i][f"{n}_error"]) for i in listed)] for n in names
+    ]
     if "probability" in rows[0]:
         columns.append(["P", *(f"{rows[i]['probability']:.2f}" for i in listed)])
     return _aligned(columns) + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
@@ -152,7 +154,7 @@ def _likeliest(chances: list[float]) -> str:
     return ", ".join(f"P({n}) = {chances[n]:.2f}" for n in numbers if chances[n] >= 0.005)
 
 
-def _measured(value: float, error: float) -> str:
+def with_its_error(value: float, error: float) -> str:
     """To the second figure of the error."""
     if not (error > 0 and isfinite(value + error)):
         return f"{value:.5g}"
@@ -162,9 +164,9 @@ def _measured(value: float, error: float) -> str:
     return f"{value:.{size - last}e} +/- {error:.1e}"
 
 
-def _shown(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join([*map(_shown, value[:6]), *["..."] * (len(value) > 6)])
+        return ", ".join([*map(as_text, value[:6]), *["..."] * (len(value) > 6)])
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
