@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .summary import _aligned, _shown
+from .summary import aligned, as_text
 
 
 def sky_text(record: Mapping[str, Any]) -> str:
@@ -43,8 +43,8 @@ def sky_text(record: Mapping[str, Any]) -> str:
     return "\n".join(
         [
             f"The separation {first}",
-            *_aligned(zip(*components, strict=True)),
-            *_aligned(channels),
+            *aligned(zip(*components, strict=True)),
+            *aligned(channels),
             *(f"  {name:<18} {value}" for name, value in rows.items()),
             *record["notes"],
         ]
@@ -54,4 +54,4 @@ def sky_text(record: Mapping[str, Any]) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{name} {_text(one)}" for name, one in value.items()) or "none"
-    return _shown(value) or "none"
+    return as_text(value) or "none"

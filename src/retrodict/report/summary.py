@@ -100,7 +100,7 @@ def _groups(groups: list[dict[str, Any]], most: int) -> list[str]:
         for g in (used if len(used) <= most else worst)
     ]
     others = [f"  and {len(used) - most} that fit better"] * (len(used) > most)
-    return _aligned(zip(*cells, strict=True)) + others
+    return aligned(zip(*cells, strict=True)) + others
 
 
 def _left_out(record: Mapping[str, Any]) -> list[str]:
@@ -141,10 +141,10 @@ def _components(rows: list[dict[str, float]], most: int) -> list[str]:
     ]
     if "probability" in rows[0]:
         columns.append(["P", *(f"{rows[i]['probability']:.2f}" for i in listed)])
-    return _aligned(columns) + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
+    return aligned(columns) + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
 
 
-def _aligned(columns: Iterable[Sequence[str]]) -> list[str]:
+def aligned(columns: Iterable[Sequence[str]]) -> list[str]:
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     return ["  " + "  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
