@@ -35,8 +35,9 @@ def summary_text(record: Mapping[str, Any]) -> str:
 def image_text(record: Mapping[str, Any], most: int = 12) -> str:
     """`most` is the number of groups to list."""
     unit, peak = record["unit"], record["peak"]
+    flux = with_its_error(record["flux"], record["flux_error"])
     rows = {
-        "total flux": f"{with_its_error(record['flux'], record['flux_error'])} {record['flux_unit']}",
+        "total flux": f"{flux} {record['flux_unit']}",
         "grid": "{} x {} pixels of {:.4g} {}".format(*record["shape"], record["pixel"], unit),
     }
     if peak:
