@@ -52,7 +52,7 @@ def deconvolve(
     fit_scale: bool = True,
     correlated: bool = True,
     max_iterations: int = MAX_ITERATIONS,
-    device: str = "cpu",
+    device: str | None = None,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Posterior:
@@ -123,14 +123,12 @@ def deconvolve(
     max_iterations
         Conjugate-gradient iterations after which the fit is given up as not converged.
     device
-        "cpu".
+        "cpu" or "cuda". By default, where the data are. CuPy data give CuPy results.
     seed
         For the random probes and samples.
     progress
         Called with a few words as each stage starts.
     """
-    if device != "cpu":
-        raise ValueError(f"The device must be 'cpu', not {device!r}: there is no GPU support yet.")
     options = Options(
         alpha=alpha,
         width=width,
@@ -138,6 +136,7 @@ def deconvolve(
         spectrum=spectrum,
         kernel=kernel,
         max_iterations=max_iterations,
+        device=device,
         seed=seed,
         progress=progress,
     )

@@ -113,7 +113,7 @@ def deconvolve(
     correlated: Annotated[bool, typer.Option(help="Whiten noise that is correlated.")] = True,
     samples: Annotated[int | None, typer.Option(min=0, help="How many to save.")] = None,
     max_iterations: Annotated[int | None, typer.Option(min=1, help="When to give up.")] = None,
-    device: Annotated[str, typer.Option(help="cpu.")] = "cpu",
+    device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
     seed: Seed = 0,
     as_json: Json = False,
     overwrite: Overwrite = False,

@@ -5,18 +5,22 @@ estimated risk then says which of them are worth fitting to all the data.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Self
 
 import numpy as np
 
 from ..arrays import Array
 from ..inference import Outcome
 from .edge import edge
+from .glance import Glance
 from .mem import mem_candidate
 from .multiscale import points_instead_of
+from .options import Options
 from .risk import Assessment
 from .study import Candidate, Study
+from .tuning import Tuning
 from .wavelet import wavelet
 
 # Positive fields can win only where light comes in sources, which skew the detail by more than
@@ -28,18 +32,38 @@ _WORTH = 0.015
 _STEPS = 10
 
 
-def auto(study: Study) -> Outcome:
+@dataclass(frozen=True)
+class Blend(Tuning):
+    #: Each with its weight, the heaviest first.
+    members: tuple[tuple[float, Tuning], ...]
+    patches: int
+    reason: str
+
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        members = tuple((weight, tuning.fit(glance, options)) for weight, tuning in self.members)
+        leader = members[0][1]
+        choices = {
+            "members": tuple(member.method for _, member in members),
+            "weights": tuple(weight for weight, _ in members),
+            **leader.choices,
+            "patches": self.patches,
+        }
+        blended = members if members[1:] else ()
+        return replace(leader, choices=choices, notes=(self.reason,), members=blended)
+
+    @property
+    def fields(self) -> int:
+        return sum(tuning.fields for _, tuning in self.members)
+
+    def for_other_data(self) -> Self:
+        return replace(self, members=tuple((w, one.for_other_data()) for w, one in self.members))
+
+
+def auto(study: Study) -> Blend:
     candidates = _candidates(study)
     assessments = [candidate.assessment for candidate in candidates.values()]
     ranked = sorted(zip(blend(assessments).tolist(), candidates, strict=True), reverse=True)
-    members = tuple((weight, candidates[name].finish()) for weight, name in ranked if weight)
-    leader = members[0][1]
-    choices = {
-        "members": tuple(member.method for _, member in members),
-        "weights": tuple(weight for weight, _ in members),
-        **leader.choices,
-        "patches": len(study.patches.places),
-    }
+    members = tuple((weight, candidates[name].tuning) for weight, name in ranked if weight)
     best = min(assessments, key=lambda one: one.risk)
     notes = [candidate.finding for candidate in candidates.values()]
     if len(candidates) > 1:
@@ -51,8 +75,7 @@ def auto(study: Study) -> Outcome:
             f"This {'blend' if members[1:] else 'prior'} has the least estimated error. "
             f"Each prior's excess risk, in units of the error that noise causes: {risks}."
         )
-    reason = " ".join(notes)
-    return replace(leader, choices=choices, notes=(reason,), members=members if members[1:] else ())
+    return Blend(members, len(study.patches.places), " ".join(notes))
 
 
 def _candidates(study: Study) -> dict[str, Candidate]:

@@ -10,9 +10,11 @@ from ..inference import AlphaPath, Outcome
 from ..inference.outcome import Choices
 from ..inference.search import parabola
 from .glance import Glance
+from .options import Options
 from .risk import Assessment
 from .slopes import SlopeFit, Style
 from .study import Candidate, Study
+from .tuning import Tuning
 
 _NATURAL = Style("natural", 1, 0.15, 0.85)
 _SOFT = Style("soft", 3, 0.5, 0.65)
@@ -68,6 +70,35 @@ class _Search:
         return self.trials[-1]
 
 
+@dataclass(frozen=True)
+class Edges(Tuning):
+    style: Style
+    alpha: float
+    #: The typical slope.
+    unit: float
+    floor: float | None
+    path: AlphaPath
+    is_free: bool
+
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        options.progress("Solving for edges")
+        if self.start is None:
+            whole = SlopeFit.start(glance, self.style, self.alpha, self.unit, self.floor).learn()
+        else:
+            whole = self.start.branched(self.style, self.alpha)
+        if self.style == _CRISP:  # such edges are slow to form
+            whole.learn().learn()
+        choices: Choices = {
+            "prior": "signed entropy of derivatives",
+            "edges": self.style.name,
+            "slope": self.unit,
+            **({} if self.floor is None else {"offset": self.floor}),
+        }
+        fit = whole.settled(options.max_iterations, options.seed)
+        rule = "restoration risk" if self.is_free else "fixed"
+        return Outcome(fit, "edge", rule, self.path, choices=choices)
+
+
 def edge(study: Study) -> Candidate:
     glance, options = study.patches.glance, study.options
     unit = _typical_slope(glance)
@@ -94,28 +125,8 @@ def edge(study: Study) -> Candidate:
     tried = sorted((t for t in search.trials if t.style is best.style), key=lambda t: -t.place)
     around = [t.assessment.risk for t in tried if abs(t.place - best.place) < 1.5 * _STRIDE]
     alpha = exp(best.place - _STRIDE * (parabola(*around)[0] if len(around) == 3 else 0))
-    path = _path(tried)
-
-    def finish() -> Outcome:
-        options.progress("Solving for edges")
-        if study.is_sampled:
-            whole = SlopeFit.start(study.whole, best.style, alpha, unit, floor).learn()
-        else:
-            whole = kept.branched(best.style, alpha)
-        if best.style is _CRISP:  # such edges are slow to form
-            whole.learn().learn()
-        choices: Choices = {
-            "prior": "signed entropy of derivatives",
-            "edges": best.style.name,
-            "slope": unit,
-            **({} if floor is None else {"offset": floor}),
-        }
-        fit = whole.settled(options.max_iterations, options.seed)
-        return Outcome(
-            fit, "edge", "restoration risk" if is_free else "fixed", path, choices=choices
-        )
-
-    return Candidate(best.assessment, best.style.name, f"Its edges are {best.style.name}.", finish)
+    tuning = Edges(best.style, alpha, unit, floor, _path(tried), is_free, start=kept)
+    return Candidate(best.assessment, best.style.name, f"Its edges are {best.style.name}.", tuning)
 
 
 def _typical_slope(glance: Glance) -> float:

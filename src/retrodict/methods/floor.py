@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..likelihoods import PoissonNoise
 from .glance import Glance
 
@@ -25,7 +23,7 @@ def find_bound(glance: Glance, positive: bool | None) -> Bound:
     """Positivity does most for a signal near its floor, so offer the floor that the data show."""
     floor, is_counts = glance.floor, isinstance(glance.likelihood, PoissonNoise)
     is_negative = floor.level < -(0.5 if floor.is_sky else 2) * floor.error and not is_counts
-    middle = float(np.median(glance.image[glance.weight > 0]))
+    middle = glance.middle
     # Sharpening deepens a pit, so leave it room.
     beneath = middle - _ROOM * max(middle - floor.level, floor.error)
     if positive is False or (positive is None and is_negative and not floor.is_sky):

@@ -1,7 +1,6 @@
 """Priors that know the signal by its power spectrum, given or learned: Wiener and FastMEM."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,76 +8,82 @@ from ..arrays import as_real, half_spectrum_frequencies
 from ..inference import Outcome, infer
 from ..inference.outcome import Choices
 from ..likelihoods import GaussianNoise, PoissonNoise
-from ..operators import Convolution, FourierBasis
+from ..operators import FourierBasis
 from ..priors import GaussianPrior, Prior, SignedEntropy
 from ..solvers import Problem, solve
-from .flat import flat_outcome
+from .flat import Flat
 from .glance import Glance
-from .spectrum import learn_spectrum, radial_frequency
+from .options import Options
+from .spectrum import Spectrum, learn_spectrum, radial_frequency
 from .study import Study
+from .tuning import Tuning
 
 
-def wiener(study: Study) -> Outcome:
+@dataclass(frozen=True)
+class Spectral(Tuning):
+    method: str
+    #: None if the user gave one.
+    spectrum: Spectrum | None
+    level: float
+
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        options.progress("Solving")
+        is_linear = self.method == "wiener"
+        if is_linear and isinstance(glance.likelihood, PoissonNoise):
+            glance = glance.with_gaussian_noise()
+        blur, spectrum = glance.blur, self.spectrum or options.spectrum
+        assert spectrum is not None
+        frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
+        power = np.broadcast_to(as_real(spectrum(frequency), "spectrum"), frequency.shape)
+        if not (np.isfinite(power).all() and power.min() >= 0 and power.any()):
+            raise ValueError("The spectrum must be finite and not negative, at zero frequency too.")
+        peak = float(power.max())
+        if is_linear:
+            root = blur.input_filter(np.sqrt(power / peak))
+            prior: Prior = GaussianPrior(peak, root, self.level)
+        else:
+            modes = blur.input_filter(np.sqrt(power)) @ FourierBasis(blur.input_shape, blur.ndim)
+            prior = SignedEntropy(1.0, modes, self.level)
+        # For small amplitudes entropy's variance is 2 m / alpha, which then is the spectrum.
+        natural = 1.0 if is_linear else 2.0
+        problem = Problem(glance.response, glance.likelihood, prior, "auto", options.max_iterations)
+        alpha = natural if options.alpha == "auto" else options.alpha
+        outcome = infer(problem, alpha, options.seed, guess=natural)
+        if self.spectrum and options.alpha == "auto":
+            solution, every = outcome.fit.solution, power.size // 200_000 | 1
+            gain = blur.total_power.ravel()[::every] * power.ravel()[::every]
+            good = np.mean(gain / (1 / glance.typical_weight + gain)) * glance.image.size
+            # The spectrum was learned with the edges faded, and misses an object that lies on one.
+            if -2 * solution.alpha * solution.entropy > 2 * good + 10:
+                outcome = infer(problem, "classic", options.seed, guess=0.3 * natural)
+        origin = "learned" if self.spectrum else "given"
+        choices: Choices = {"prior": prior.name, "spectrum": origin, "offset": self.level}
+        return replace(outcome, method=self.method, choices=choices)
+
+
+def wiener(study: Study) -> Tuning:
     """The linear filter, exact with masks and open edges."""
-    if isinstance(study.whole.likelihood, PoissonNoise):
-        study = study.with_gaussian_noise()
-
-    def prior(root: Convolution, peak: float) -> Prior:
-        return GaussianPrior(peak, root, study.whole.level)
-
-    return _fit(study, "wiener", prior, 1.0)
+    is_counts = isinstance(study.whole.likelihood, PoissonNoise)
+    return _tune(study.with_gaussian_noise() if is_counts else study, "wiener")
 
 
-def fastmem(study: Study) -> Outcome:
+def fastmem(study: Study) -> Tuning:
     """Signed entropy on each mode's two parts, whose model is their expected size.
 
     With periodic edges and even noise each mode is solved alone; otherwise the solver iterates.
     """
-
-    def prior(root: Convolution, peak: float) -> Prior:
-        root.transfer *= peak**0.5
-        return SignedEntropy(1.0, root @ FourierBasis(root.input_shape), study.whole.level)
-
-    # For small amplitudes the variance is 2 m / alpha, so this alpha agrees with the spectrum.
-    return _fit(study, "fastmem", prior, 2.0)
+    return _tune(study, "fastmem")
 
 
-def _fit(
-    study: Study,
-    method: str,
-    prior_for: Callable[[Convolution, float], Prior],
-    natural_alpha: float,
-) -> Outcome:
-    """`prior_for` takes the root of the spectrum over its peak, as a filter, and that peak."""
-    glance, options = study.whole, study.options
-    blur, spectrum = glance.blur, options.spectrum
-    if spectrum is None:
-        if isinstance(options.alpha, str) and not study.shows_structure:
-            return flat_outcome(study, method, signed=True)
-        options.progress("Learning the spectrum")
-        spectrum = learn_spectrum(_with_gaps_filled(study.patches.glance, options.seed))
-
-    frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
-    power = np.broadcast_to(as_real(spectrum(frequency), "spectrum"), frequency.shape)
-    if not (np.isfinite(power).all() and power.min() >= 0 and power.any()):
-        raise ValueError("The spectrum must be finite and not negative, at zero frequency too.")
-    options.progress("Solving")
-    peak = float(power.max())
-    prior = prior_for(blur.input_filter(np.sqrt(power / peak)), peak)
-    problem = Problem(glance.response, glance.likelihood, prior, "auto", options.max_iterations)
-    alpha = natural_alpha if options.alpha == "auto" else options.alpha
-    outcome = infer(problem, alpha, options.seed, guess=natural_alpha)
-    if options.spectrum is None and options.alpha == "auto":
-        solution = outcome.fit.solution
-        every = power.size // 200_000 | 1
-        gain = glance.typical_weight * blur.total_power.ravel()[::every] * power.ravel()[::every]
-        good = np.mean(gain / (1 + gain)) * glance.image.size
-        # The spectrum was learned with the edges faded, and so misses an object that lies on one.
-        if -2 * solution.alpha * solution.entropy > 2 * good + 10:
-            outcome = infer(problem, "classic", options.seed, guess=0.3 * natural_alpha)
-    origin = "learned" if options.spectrum is None else "given"
-    choices: Choices = {"prior": prior.name, "spectrum": origin, "offset": glance.level}
-    return replace(outcome, method=method, choices=choices)
+def _tune(study: Study, method: str) -> Tuning:
+    options = study.options
+    if options.spectrum is not None:
+        return Spectral(method, None, study.whole.level)
+    if isinstance(options.alpha, str) and not study.shows_structure:
+        return Flat.of(study, method, signed=True)
+    options.progress("Learning the spectrum")
+    spectrum = learn_spectrum(_with_gaps_filled(study.patches.glance, options.seed))
+    return Spectral(method, spectrum, study.whole.level)
 
 
 def _with_gaps_filled(glance: Glance, seed: int) -> Glance:

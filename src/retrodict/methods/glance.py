@@ -26,16 +26,27 @@ class Floor:
     is_sky: bool
 
 
+@dataclass(frozen=True)
+class Gist:
+    """What a glance finds of all the data, and a part of them must not find afresh."""
+
+    level: float
+    middle: float
+    floor: Floor
+    flat_rate: float | None
+
+
 class Glance:
     """Exposures are merged into one `image`, with inverse variances `weight`."""
 
-    def __init__(self, blur: Convolution, likelihood: Likelihood) -> None:
+    def __init__(self, blur: Convolution, likelihood: Likelihood, gist: Gist | None = None) -> None:
         self.blur, self.ndim = blur, blur.ndim
         #: What fits use.
         self.response: Operator = blur
         self.likelihood = likelihood
         self.solver: Solver = "iterative"
-        image, weight = likelihood.observed(), flat_weight(likelihood)
+        self._flat_rate = gist.flat_rate if gist else _flat_rate(likelihood)
+        image, weight = likelihood.observed(), flat_weight(likelihood, self._flat_rate)
         if blur.has_exposures:
             self._shares = weight.mean(axis=tuple(range(1, weight.ndim)))
             image, weight = (weight * image).sum(axis=0), weight.sum(axis=0)
@@ -43,6 +54,17 @@ class Glance:
         self.image, self.weight = image, weight
         self._is_even = not any(weight.strides) or not np.ptp(weight)
         self.level = float(image.mean() if self._is_even else np.average(image, weights=weight))
+        if gist:
+            self.level, self.middle, self.floor = gist.level, gist.middle, gist.floor
+
+    @property
+    def gist(self) -> Gist:
+        return Gist(self.level, self.middle, self.floor, self._flat_rate)
+
+    @cached_property
+    def middle(self) -> float:
+        """The median."""
+        return float(np.median(self.image[self.weight > 0]))
 
     @cached_property
     def power(self) -> Array:
@@ -58,17 +80,7 @@ class Glance:
 
     @cached_property
     def psf_widths(self) -> Array:
-        """For each axis, the deviation in pixels of a Gaussian with the same half-power point."""
-        widths = []
-        for axis, n in enumerate(self.blur.field):
-            power: Any = np.moveaxis(self.blur.total_power, axis, 0)
-            along = power[(..., *[0] * (self.ndim - 1))][: self.blur.grid[axis] // 2 + 1]
-            places = np.arange(n) * self.blur.grid[axis] / (2 * n)
-            line = np.interp(places, np.arange(len(along)), along / along[0])
-            first = int(np.argmax(line < 0.5)) or n - 1
-            loss = -np.log(np.clip(line[first], 1e-3, 1))
-            widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))
-        return np.array(widths)
+        return psf_widths(self.blur)
 
     @property
     def psf_width(self) -> float:
@@ -216,19 +228,37 @@ class Glance:
         return cosine_transform(modes, self.ndim, forward=False)
 
 
+def psf_widths(blur: Convolution) -> Array:
+    """For each axis, the deviation in pixels of a Gaussian with the same half-power point."""
+    widths = []
+    for axis, n in enumerate(blur.field):
+        power: Any = np.moveaxis(blur.total_power, axis, 0)
+        along = power[(..., *[0] * (blur.ndim - 1))][: blur.grid[axis] // 2 + 1]
+        places = np.arange(n) * blur.grid[axis] / (2 * n)
+        line = np.interp(places, np.arange(len(along)), along / along[0])
+        first = int(np.argmax(line < 0.5)) or n - 1
+        loss = -np.log(np.clip(line[first], 1e-3, 1))
+        widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))
+    return np.array(widths)
+
+
 def gaussian_transfer(frequencies: list[Array], widths: Array) -> Array:
     """The transform of the discrete Gaussian, which is positive at any width."""
     factors = (np.exp(w**2 * (np.cos(k) - 1)) for k, w in zip(frequencies, widths, strict=True))
     return reduce(np.multiply, factors)
 
 
-def flat_weight(likelihood: Likelihood) -> Array:
-    flat = None
-    if isinstance(likelihood, PoissonNoise):
-        # A bin's own count would bias its weight, so take the variance of a flat scene.
-        excess = max(np.sum(likelihood.data - likelihood.background), 1)
-        flat = np.asarray(excess / likelihood.exposure.sum())
-    return likelihood.expected_weight(flat)
+def flat_weight(likelihood: Likelihood, rate: float | None = None) -> Array:
+    """A bin's own count would bias its weight, so counts take the variance of a flat scene."""
+    rate = rate or _flat_rate(likelihood)
+    return likelihood.expected_weight(None if rate is None else np.asarray(rate))
+
+
+def _flat_rate(likelihood: Likelihood) -> float | None:
+    if not isinstance(likelihood, PoissonNoise):
+        return None
+    excess = max(float(np.sum(likelihood.data - likelihood.background)), 1)
+    return excess / float(likelihood.exposure.sum())
 
 
 def _tukey(length: int) -> Array:

@@ -13,12 +13,13 @@ from ..inference.outcome import Choices
 from ..inference.search import Walk
 from ..priors import Entropy, SignedEntropy
 from ..solvers import Problem, Solution, default_tolerance, solve
-from .flat import flat_outcome
+from .flat import Flat
 from .flux import with_flux_kept
 from .glance import Glance, gaussian_transfer
 from .model import BroadModel
 from .options import Options
 from .study import Candidate, Study
+from .tuning import Tuning
 
 # Kernel widths to try, in units of the PSF's.
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
@@ -54,15 +55,52 @@ class _Trial:
         return float(np.mean(self.solution.slope[self.solution.problem.frame] < -3))
 
 
-def mem(study: Study) -> Outcome:
-    options = study.options
+@dataclass(frozen=True)
+class Mem(Tuning):
+    recipe: _Recipe
+    alpha: float
+    path: AlphaPath
+    patches: int
+    #: The model, if that is one level and the user gave none.
+    level: float | None = None
+    notes: tuple[str, ...] = ()
+
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        options.progress("Solving")
+        recipe, effort = self.recipe, options.max_iterations
+        alpha = self.alpha if isinstance(options.alpha, str) else options.alpha
+        model = options.model if self.level is None else np.asarray(self.level)
+        problem = _problems(glance, recipe, glance.psf_widths, model, effort)[0](alpha)
+        solution = solve(problem, alpha, self.start)
+        if recipe.positive and model is None and solution.converged:
+            solution = with_flux_kept(solution, glance)
+        problem = solution.problem
+        if options.alpha in RULES:
+            outcome = infer(problem, options.alpha, options.seed, guess=alpha)
+        elif options.alpha == "auto":
+            outcome = Outcome(Fit(solution, options.seed), "mem", "restoration risk", self.path)
+        else:
+            outcome = Outcome(Fit(solution, options.seed), "mem", "fixed")
+        choices: Choices = {
+            "prior": problem.prior.name,
+            "width": recipe.width * glance.psf_width,
+            "offset": recipe.offset,
+            "patches": self.patches,
+        }
+        # Where entropy has emptied the field, Laplace's approximation claims to know it exactly.
+        least, notes = 1 / glance.typical_weight, outcome.notes + self.notes
+        return replace(outcome, choices=choices, notes=notes, least_variance=least)
+
+
+def mem(study: Study, *notes: str) -> Tuning:
+    options, level = study.options, None
     if options.model is None and not study.shows_structure:
-        outcome = flat_outcome(study, "mem")
+        flat = Flat.of(study, "mem")
         if isinstance(options.alpha, str):
-            return outcome
-        if outcome.fit.problem.prior.is_positive:  # the flat level is the data's broad shape
-            options = replace(options, model=outcome.fit.problem.prior.model)
-    return _finish(study, options, _search(study, options))
+            return flat
+        if flat.positive:  # the flat level is the data's broad shape
+            options, level = replace(options, model=np.asarray(flat.level)), flat.level
+    return replace(_tuning(study, _search(study, options)), level=level, notes=notes)
 
 
 def mem_candidate(study: Study) -> Candidate:
@@ -74,33 +112,11 @@ def mem_candidate(study: Study) -> Candidate:
         for data in (problem.likelihood, study.risk.twin)
     ]
     assessment = study.risk.of_twins(*map(problem.signal, twins))
-    finding = "The light comes in sources."
-    return Candidate(assessment, "diffuse", finding, lambda: _finish(study, study.options, best))
+    return Candidate(assessment, "diffuse", "The light comes in sources.", _tuning(study, best))
 
 
-def _finish(study: Study, options: Options, best: _Trial) -> Outcome:
-    options.progress("Solving")
-    whole, recipe = study.whole, best.recipe
-    alpha = best.alpha if isinstance(options.alpha, str) else options.alpha
-    problems, *_ = _problems(whole, recipe, whole.psf_widths, options.model, options.max_iterations)
-    solution = solve(problems(alpha), alpha, None if study.is_sampled else best.solution)
-    if recipe.positive and options.model is None and solution.converged:
-        solution = with_flux_kept(solution, whole)
-    problem = solution.problem
-    if options.alpha in RULES:
-        outcome = infer(problem, options.alpha, options.seed, guess=alpha)
-    elif options.alpha == "auto":
-        outcome = Outcome(Fit(solution, options.seed), "mem", "restoration risk", best.path)
-    else:
-        outcome = Outcome(Fit(solution, options.seed), "mem", "fixed")
-    choices: Choices = {
-        "prior": problem.prior.name,
-        "width": recipe.width * whole.psf_width,
-        "offset": recipe.offset,
-        "patches": len(study.patches.places),
-    }
-    # Where entropy has emptied the field, Laplace's approximation claims to know it exactly.
-    return replace(outcome, choices=choices, least_variance=1 / whole.typical_weight)
+def _tuning(study: Study, best: _Trial) -> Mem:
+    return Mem(best.recipe, best.alpha, best.path, len(study.patches.places), start=best.solution)
 
 
 def _search(study: Study, options: Options) -> _Trial:

@@ -19,9 +19,11 @@ from .fields import Fields, Fitted, outcome_of
 from .flux import FluxBalance
 from .glance import Glance, gaussian_transfer
 from .model import BroadModel
+from .options import Options
 from .points import PointField, may_be_points
 from .risk import Assessment
 from .study import Candidate, Study
+from .tuning import Tuning
 
 # In units of the PSF's width.
 _DIFFUSE_WIDTHS = (0.2, 0.7, 2.2), (0.5, 1.2, 3.0)
@@ -106,8 +108,8 @@ class _Scales:
     def _light(self) -> float:
         """The typical light over the floor, which stars do not raise."""
         glance = self.glance
-        level = float(np.median(glance.image[glance.weight > 0]))
-        return max(level - max(glance.floor.level, self.fields.offset), 0.1 * glance.floor.error)
+        floor = max(glance.floor.level, self.fields.offset)
+        return max(glance.middle - floor, 0.1 * glance.floor.error)
 
     def _first_model(self) -> Array:
         """The widest field has the light under the data's floor, and all share the rest."""
@@ -143,11 +145,43 @@ class _Trial:
     assessment: Assessment
 
 
+@dataclass(frozen=True)
+class Multiscale(Tuning):
+    offset: float
+    widths: tuple[float, ...]
+    #: The fields' quanta in each round.
+    schedule: list[Array]
+
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        options.progress("Solving at several scales")
+        scales, last = self.start or (_Scales(glance, self.offset, self.widths), None)
+        for quanta in () if self.start else self.schedule:
+            last = scales.round(glance.likelihood, scales.fields.column(quanta), last)
+        assert last is not None
+        for _ in range(_FLUX_ROUNDS):
+            if scales.balance.is_met(last.fitted.solution.prediction):
+                break
+            last = scales.round(glance.likelihood, last.fitted.typical_quanta, last)
+        choices: Choices = {
+            "scales": tuple(w * glance.psf_width for w in scales.widths),
+            "points": scales.has_points,
+        }
+        least = np.zeros(scales.fields.shape)
+        if scales.has_points:
+            least[0] = scales.points.least_variance(last.fitted)
+        outcome = outcome_of(last.fitted, "multiscale", options, choices)
+        return replace(outcome, least_variance=least)
+
+    @property
+    def fields(self) -> int:
+        return len(self.widths)
+
+
 def multiscale(study: Study) -> Candidate:
     # Between fields that the risk can hardly tell apart, the wider invent less.
     fine, wide = (_diffuse(study, widths) for widths in _DIFFUSE_WIDTHS)
     best = fine if fine.assessment.beats(wide.assessment, 0.5) else wide
-    diffuse = Candidate(best.assessment, "diffuse", "", lambda: _finish(study, best))
+    diffuse = Candidate(best.assessment, "diffuse", "", _tuning(best))
     return points_instead_of(diffuse, study) or diffuse
 
 
@@ -163,7 +197,7 @@ def points_instead_of(rival: Candidate, study: Study) -> Candidate | None:
     if odds < MARGIN or old.beats(new):
         return None
     finding = f"The evidence favours separate points on a smooth ground, by {odds:.0f} nats."
-    return Candidate(trial.assessment, "points", finding, lambda: _finish(study, trial))
+    return Candidate(trial.assessment, "points", finding, _tuning(trial))
 
 
 def _diffuse(study: Study, widths: tuple[float, ...]) -> _Trial:
@@ -205,28 +239,9 @@ def _with_points(study: Study, rival: Assessment) -> _Trial | None:
     return _Trial(scales, rounds, study.risk.of_twins(rounds[-1].fitted.signal, twin.fitted.signal))
 
 
-def _finish(study: Study, trial: _Trial) -> Outcome:
-    whole, options, scales = study.whole, study.options, trial.scales
-    options.progress("Solving at several scales")
-    rounds = list(trial.rounds)
+def _tuning(trial: _Trial) -> Multiscale:
+    scales, rounds = trial.scales, list(trial.rounds)
     while scales.has_points and len(rounds) < _POINT_ROUNDS:
         rounds.append(scales.learned(rounds[-1]))
-    last = rounds[-1]
-    if study.is_sampled:
-        scales = _Scales(whole, scales.fields.offset, scales.widths)
-        first, *later = (scales.fields.column(one.fitted.typical_quanta) for one in rounds)
-        last = scales.round(whole.likelihood, first, None)
-        for quanta in later:
-            last = scales.round(whole.likelihood, quanta, last)
-    for _ in range(_FLUX_ROUNDS):
-        if scales.balance.is_met(last.fitted.solution.prediction):
-            break
-        last = scales.round(whole.likelihood, last.fitted.typical_quanta, last)
-    choices: Choices = {
-        "scales": tuple(w * whole.psf_width for w in scales.widths),
-        "points": scales.has_points,
-    }
-    least = np.zeros(scales.fields.shape)
-    if scales.has_points:
-        least[0] = scales.points.least_variance(last.fitted)
-    return replace(outcome_of(last.fitted, "multiscale", options, choices), least_variance=least)
+    schedule = [one.fitted.typical_quanta for one in rounds]
+    return Multiscale(scales.fields.offset, scales.widths, schedule, start=(scales, rounds[-1]))

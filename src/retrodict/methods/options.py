@@ -30,6 +30,8 @@ class Options:
     #: A rough signal, which spares a response that is no convolution a first fit.
     rough: Array | None = None
     max_iterations: int = MAX_ITERATIONS
+    #: "cpu" or "cuda"; by default, where the data are.
+    device: str | None = None
     seed: int = 0
     progress: Progress = quietly
 

@@ -31,11 +31,15 @@ class Patches:
         return np.stack([values[ahead + place] for place in self.places], len(ahead))
 
 
+def patch_side(psf_widths: Array) -> Array:
+    ndim = len(psf_widths)
+    return np.clip(12 * psf_widths, _SIDE[ndim], _LONGEST[ndim]).astype(int)
+
+
 def representative(whole: Glance) -> Patches:
     """Patches drawn with a preference for busy places, and weighted to undo it."""
     field = whole.blur.field
-    reach = np.maximum(_SIDE[whole.ndim], 12 * whole.psf_widths).astype(int)
-    side = tuple(np.minimum(reach.clip(None, _LONGEST[whole.ndim]), field).tolist())
+    side = tuple(np.minimum(patch_side(whole.psf_widths), field).tolist())
     count = max(_BUDGET // prod(side), 2 if prod(side) < _BUDGET else 1)
     if prod(field) <= 1.5 * count * prod(side) or whole.response is not whole.blur:
         return Patches(whole, np.ones(()))

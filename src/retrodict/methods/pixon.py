@@ -5,7 +5,7 @@ entropy steadies that fit, in place of the early stop on which maximum likelihoo
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from ..solvers import Problem, Solution, solve
 from .flux import with_flux_kept
 from .glance import Glance
 from .model import BroadModel
+from .options import Options
 from .study import Study
+from .tuning import Tuning
 
 #: Each shape, from the squared distance in units of the kernel's radius.
 KERNELS: dict[str, Callable[[Array], Array]] = {
@@ -42,13 +44,19 @@ _FIRST, _LOOSEST = 0.6, 0.4
 
 
 class _Pixons:
-    """A kernel's width is its `rung`, a real index into the ladder of radii."""
+    """A fit in progress. A kernel's width is its `rung`, a real index into the ladder of radii."""
 
-    def __init__(self, glance: Glance, shape: str, start: float) -> None:
-        self.glance, blur = glance, glance.blur
-        top = max(min(16 * float(glance.psf_widths.max()), max(blur.field) / 4), 2 * start)
-        count = min(_MOST_RADII, 2 + int(np.log(top / start) / np.log(_RATIO)))
-        self.radii = np.geomspace(start, top, count)
+    def __init__(
+        self,
+        glance: Glance,
+        shape: str,
+        radii: Array,
+        offset: float,
+        alpha: float | None,
+        options: Options,
+    ) -> None:
+        self.glance, self.radii, blur = glance, radii, glance.blur
+        self._offset, self._options = offset, options
         lines = np.ix_(*(np.fft.fftfreq(n) * n for n in blur.grid))
         square = np.asarray(sum(line**2 for line in lines))
         kernels = [KERNELS[shape](square / radius**2) for radius in self.radii]
@@ -56,20 +64,31 @@ class _Pixons:
         self.areas = np.array([kernel.sum() for kernel in kernels])
         self._filters = np.array([rfft(k / k.sum(), blur.ndim).real for k in kernels])
         self._identity = blur.input_filter(np.ones(self._filters.shape[1:]), keeps_sign=True)
+        self.broad = broad = BroadModel(glance, offset, glance.psf_widths, positive=True)
+        self.rungs = np.zeros(blur.input_shape)
+        self.solution = self.fitted(alpha or min(_FIRST * broad.natural, broad.stiffest), None)
+        self._narrowest = self._squares(self.solution.prediction)
 
-    def basis(self, rungs: Array) -> Bank:
+    def widen(self, alpha: float, density: float) -> None:
+        self._options.progress("Widening the pixons")
+        self.rungs = self._widened(density)
+        self.solution = self.fitted(alpha, self.solution)
+
+    def fitted(self, alpha: float, last: Solution | None, *, rough: bool = True) -> Solution:
+        glance, options, rungs = self.glance, self._options, self.rungs
         used = np.arange(int(rungs.min()), int(np.ceil(rungs.max())) + 1)
         shares = [(1 - abs(rungs - k)).clip(0) for k in used]
-        return Bank(self._identity, self._filters[used], shares, keeps_sign=True, is_shared=True)
+        basis = Bank(self._identity, self._filters[used], shares, keeps_sign=True, is_shared=True)
+        given = options.model
+        model = self.broad.at(alpha) if given is None else glance.blur.extend(given)
+        effort = _ROUND_EFFORT if rough else options.max_iterations
+        prior = Entropy(model, basis, self._offset)
+        problem = Problem(glance.response, glance.likelihood, prior, glance.solver, effort)
+        return solve(problem, alpha, last, _ROUGH * glance.likelihood.count if rough else None)
 
-    def on_ladder(self, values: Array, rungs: Array) -> Array:
-        return np.exp(np.interp(rungs, np.arange(len(values)), np.log(values)))
-
-    def widened(self, rungs: Array, solution: Solution, narrowest: Fit) -> Array:
+    def _widened(self, density: float) -> Array:
         """Each pixel climbs until the data round it fit too much worse than the narrowest did."""
-        glance, offset = self.glance, solution.problem.offset
-        before = self._squares(narrowest.solution.prediction)
-        density = narrowest.good.value / before.size
+        glance, solution, offset, before = self.glance, self.solution, self._offset, self._narrowest
 
         def objection(prediction: Array, radius: float) -> Array:
             widths = np.hypot(glance.psf_widths, radius / 2.5)
@@ -77,7 +96,7 @@ class _Pixons:
             rise = area * glance.smooth(self._squares(prediction) - before, widths)
             return rise / (_ALLOWANCE + 2 * area * density)
 
-        rungs = rungs[glance.blur.inside].copy()
+        rungs = self.rungs[glance.blur.inside].copy()
         last = objection(solution.prediction, self.radii[0])
         # Where the last step proved too long, part of it is taken back.
         is_open = last < 1
@@ -100,60 +119,75 @@ class _Pixons:
     def _squares(self, prediction: Array) -> Array:
         glance = self.glance
         residual = glance.as_blurred(glance.likelihood.observed() - prediction)
-        return (residual**2 * glance.blurred_weight).reshape(-1, *glance.blur.field).sum(axis=0)
+        return (residual**2 * glance.blurred_weight).reshape(-1, *glance.image.shape).sum(axis=0)
 
 
-def pixon(study: Study) -> Outcome:
-    glance, options, likelihood = study.whole, study.options, study.whole.likelihood
-    shape, offset = options.kernel or "paraboloid", study.bound.base
-    start = max(options.width or 0, 1.0)
-    pixons = _Pixons(glance, shape, start)
-    broad = BroadModel(glance, offset, glance.psf_widths, positive=True)
-    given = None if options.model is None else glance.blur.extend(options.model)
+@dataclass(frozen=True)
+class Pixon(Tuning):
+    kernel: str
+    radii: Array
+    offset: float
+    #: Good measurements a pixel, under the narrowest kernel.
+    density: float
+    #: That of each round, and last that of the final fit.
+    alphas: tuple[float, ...]
 
-    def fitted(rungs: Array, alpha: float, last: Solution | None, *, rough: bool) -> Solution:
-        prior = Entropy(broad.at(alpha) if given is None else given, pixons.basis(rungs), offset)
-        effort = _ROUND_EFFORT if rough else options.max_iterations
-        problem = Problem(glance.response, likelihood, prior, glance.solver, effort)
-        return solve(problem, alpha, last, _ROUGH * likelihood.count if rough else None)
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        pixons, alpha = self.start, self.alphas[-1]
+        if pixons is None:
+            pixons = _Pixons(glance, self.kernel, self.radii, self.offset, self.alphas[0], options)
+            for earlier in self.alphas[:-1]:
+                pixons.widen(earlier, self.density)
 
-    rungs = np.zeros(glance.blur.grid)
-    least, alpha = (min(share * broad.natural, broad.stiffest) for share in (_LOOSEST, _FIRST))
-    fit = narrowest = Fit(fitted(rungs, alpha, None, rough=True), options.seed)
+        options.progress("Solving")
+        solution = pixons.fitted(alpha, pixons.solution, rough=False)
+        if solution.converged:
+            solution = with_flux_kept(solution, glance)
+        outcome = Outcome(Fit(solution, options.seed), "pixon", "classic")
+        if options.alpha not in ("auto", alpha):
+            outcome = infer(solution.problem, options.alpha, options.seed, guess=alpha)
+
+        frame = solution.problem.frame
+        areas = _on_ladder(pixons.areas, pixons.rungs[frame])
+        counts = outcome.fit.solution.hidden[frame] * _counts_for_unit_flux(glance)
+        choices: Choices = {
+            "prior": "pixons",
+            "kernel": self.kernel,
+            "width": float(self.radii[0]),
+            "offset": self.offset,
+            "degrees of freedom": float(np.sum(1 / areas)),
+            "log prior": log_arrangements(counts, areas),
+        }
+        return replace(
+            outcome,
+            method="pixon",
+            choices=choices,
+            notes=(*outcome.notes, "The errors are conditional on the map of pixon widths."),
+            widths=_on_ladder(self.radii, pixons.rungs),
+            least_variance=1 / glance.typical_weight,
+        )
+
+
+def pixon(study: Study) -> Pixon:
+    glance, options, offset = study.patches.glance, study.options, study.bound.base
+    kernel, start = options.kernel or "paraboloid", max(options.width or 0, 1.0)
+    widest = min(16 * float(glance.psf_widths.max()), max(study.whole.blur.field) / 4)
+    top = max(widest, 2 * start)
+    count = min(_MOST_RADII, 2 + int(np.log(top / start) / np.log(_RATIO)))
+    pixons = _Pixons(glance, kernel, np.geomspace(start, top, count), offset, None, options)
+    broad, alphas = pixons.broad, [pixons.solution.alpha]
+    least = min(_LOOSEST * broad.natural, broad.stiffest)
+    density = Fit(pixons.solution, options.seed).good.value / glance.image.size
     for _ in range(_ROUNDS):
-        options.progress("Widening the pixons")
-        rungs = pixons.widened(rungs, fit.solution, narrowest)
-        fit = Fit(fitted(rungs, alpha, fit.solution, rough=True), options.seed)
-        balance = (fit.good.value + 1) / (1 - 2 * alpha * fit.solution.entropy)
-        alpha = float(np.clip(alpha * np.clip(balance, 1 / 3, 3), least, broad.stiffest))
+        pixons.widen(alpha := alphas[-1], density)
+        good = Fit(pixons.solution, options.seed).good.value
+        balance = np.clip((good + 1) / (1 - 2 * alpha * pixons.solution.entropy), 1 / 3, 3)
+        alphas.append(float(np.clip(alpha * balance, least, broad.stiffest)))
+    return Pixon(kernel, pixons.radii, offset, density, tuple(alphas), start=pixons)
 
-    options.progress("Solving")
-    solution = fitted(rungs, alpha, fit.solution, rough=False)
-    if solution.converged:
-        solution = with_flux_kept(solution, glance)
-    outcome = Outcome(Fit(solution, options.seed), "pixon", "classic")
-    if options.alpha != "auto":
-        outcome = infer(solution.problem, options.alpha, options.seed, guess=alpha)
 
-    frame = solution.problem.frame
-    areas = pixons.on_ladder(pixons.areas, rungs[frame])
-    counts = outcome.fit.solution.hidden[frame] * _counts_for_unit_flux(glance)
-    choices: Choices = {
-        "prior": "pixons",
-        "kernel": shape,
-        "width": start,
-        "offset": offset,
-        "degrees of freedom": float(np.sum(1 / areas)),
-        "log prior": log_arrangements(counts, areas),
-    }
-    return replace(
-        outcome,
-        method="pixon",
-        choices=choices,
-        notes=(*outcome.notes, "The errors are conditional on the map of pixon widths."),
-        widths=pixons.on_ladder(pixons.radii, rungs),
-        least_variance=1 / glance.typical_weight,
-    )
+def _on_ladder(values: Array, rungs: Array) -> Array:
+    return np.exp(np.interp(rungs, np.arange(len(values)), np.log(values)))
 
 
 def log_arrangements(counts: Array, areas: Array) -> float:

@@ -1,6 +1,6 @@
 """A signal's power spectrum, learned by evidence."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,13 +12,29 @@ _KNOTS_PER_OCTAVE = 1.5
 _BEND = 0.5
 
 
+@dataclass(frozen=True)
+class Spectrum:
+    """Power against cycles a pixel. Its logarithm is linear between knots in ln frequency."""
+
+    knots: Array
+    heights: Array
+
+    def __call__(self, frequency: Array) -> Array:
+        def block(frequency: Array, power: Array) -> None:
+            place = np.log(np.maximum(frequency, 1e-300))
+            np.exp(np.interp(place, self.knots, self.heights), out=power)
+
+        in_blocks(block, frequency, power := np.empty(frequency.shape))
+        return power
+
+
 def radial_frequency(frequencies: list[Array]) -> Array:
     """Cycles a pixel."""
     squares = np.asarray(sum((k / (2 * np.pi)) ** 2 for k in frequencies))
     return np.sqrt(squares, out=squares)
 
 
-def learn_spectrum(glance: Glance) -> Callable[[Array], Array]:
+def learn_spectrum(glance: Glance) -> Spectrum:
     """Power against frequency: a falling power law whose slope bends smoothly.
 
     It maximises Whittle's form of the evidence, in which the data's modes are independent.
@@ -59,12 +75,4 @@ def learn_spectrum(glance: Glance) -> Callable[[Array], Array]:
     bounds = [(level - 40, level + 40), *[(-12, 0)] * (len(knots) - 1)]
     found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     heights = np.log(noise) + found[0] + ramps(knots) @ found[1:]
-
-    def spectrum(frequency: Array) -> Array:
-        def block(frequency: Array, power: Array) -> None:
-            np.exp(np.interp(np.log(np.maximum(frequency, 1e-300)), knots, heights), out=power)
-
-        in_blocks(block, frequency, power := np.empty(frequency.shape))
-        return power
-
-    return spectrum
+    return Spectrum(knots, heights)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..inference import Outcome
 from ..likelihoods import Likelihood
 from ..operators import Operator
 from .floor import Bound, find_bound
@@ -15,6 +13,7 @@ from .options import Options
 from .patches import Patches, representative
 from .risk import Assessment, RestorationRisk
 from .surrogate import glance_at
+from .tuning import Tuning
 
 
 class Study:
@@ -25,11 +24,6 @@ class Study:
     @cached_property
     def patches(self) -> Patches:
         return representative(self.whole)
-
-    @property
-    def is_sampled(self) -> bool:
-        """Whether the patches are only a part of the data."""
-        return bool(self.patches.places)
 
     @property
     def shows_structure(self) -> bool:
@@ -58,5 +52,4 @@ class Candidate:
     #: What it found the signal to be like: in a word, and in a sentence for the user.
     character: str
     finding: str
-    #: Fits all the data.
-    finish: Callable[[], Outcome]
+    tuning: Tuning

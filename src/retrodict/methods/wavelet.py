@@ -15,8 +15,10 @@ from ..likelihoods import Likelihood
 from ..priors import SignedEntropy
 from .fields import Fields, Fitted, outcome_of
 from .glance import Glance, gaussian_transfer
+from .options import Options
 from .spectrum import learn_spectrum, radial_frequency
 from .study import Candidate, Study
+from .tuning import Tuning
 
 # The deviation, in pixels, of the Gaussian that parts the first two bands.
 _FINEST = 0.5
@@ -40,6 +42,11 @@ class _Bands:
     #: Each field's coefficients' typical size, in units of their prior deviation.
     sizes: Array
 
+    @property
+    def scales(self) -> Array:
+        """The widest Gaussian of each field."""
+        return self.widths[np.minimum(np.r_[self.starts[1:], 99], len(self.widths)) - 1]
+
 
 class _Wavelets:
     def __init__(self, glance: Glance, bands: _Bands, level: float) -> None:
@@ -48,8 +55,7 @@ class _Wavelets:
         self.fields = Fields(glance, np.sqrt(powers), SignedEntropy, level)
         self._model = _MODEL * self.fields.column(bands.sizes)
         self.first_quanta = 1 / (2 * self._model)
-        self.scales = bands.widths[np.minimum(np.r_[bands.starts[1:], 99], len(bands.widths)) - 1]
-        self._windows = _WINDOW * np.hypot(1, self.scales / glance.psf_width).clip(None, 4)
+        self._windows = _WINDOW * np.hypot(1, bands.scales / glance.psf_width).clip(None, 4)
 
     def round(self, likelihood: Likelihood, quanta: Array, last: Fitted | None) -> Fitted:
         model = np.broadcast_to(self._model, self.fields.shape)
@@ -67,6 +73,25 @@ class _Wavelets:
         return fitted
 
 
+@dataclass(frozen=True)
+class Wavelet(Tuning):
+    bands: _Bands
+    level: float
+    #: The fields' quanta in each round.
+    schedule: list[Array]
+
+    def fit(self, glance: Glance, options: Options) -> Outcome:
+        options.progress("Solving for wavelets")
+        fitted = self.start or _Wavelets(glance, self.bands, self.level).replay(
+            glance.likelihood, self.schedule
+        )
+        return outcome_of(fitted, "wavelet", options, {"scales": tuple(self.bands.scales.tolist())})
+
+    @property
+    def fields(self) -> int:
+        return len(self.bands.starts)
+
+
 def wavelet(study: Study) -> Candidate:
     options, glance, level = study.options, study.patches.glance, study.whole.level
     options.progress("Trying wavelets")
@@ -79,15 +104,9 @@ def wavelet(study: Study) -> Candidate:
         fitted = wavelets.round(glance.likelihood, schedule[-1], fitted)
     twin = wavelets.replay(study.risk.twin, schedule)
 
-    def finish() -> Outcome:
-        options.progress("Solving for wavelets")
-        whole = fitted
-        if study.is_sampled:
-            whole = _Wavelets(study.whole, bands, level).replay(study.whole.likelihood, schedule)
-        return outcome_of(whole, "wavelet", options, {"scales": tuple(wavelets.scales.tolist())})
-
     assessment = study.risk.of_twins(fitted.signal, twin.signal)
-    return Candidate(assessment, "smooth", "Wavelets suit a smooth signal too.", finish)
+    tuning = Wavelet(bands, level, schedule, start=fitted)
+    return Candidate(assessment, "smooth", "Wavelets suit a smooth signal too.", tuning)
 
 
 def _band_powers(frequencies: list[Array], widths: Array) -> Array:

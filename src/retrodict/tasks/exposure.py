@@ -26,6 +26,7 @@ class Exposure:
     gain: Array | None
     offset: Array | None
     read_noise: Array | None
+    #: After `with_gaps`, the level that was found or given; infinite if there is none.
     saturation: Array | None
     saturated: int = 0
     notes: tuple[str, ...] = ()
@@ -48,12 +49,16 @@ class Exposure:
             data = np.where(valid, data, np.nan)
 
         level = find_full_scale(data) if self.saturation is None else self.saturation
-        if level is None or not (count := np.count_nonzero(saturated := data >= level)):
+        kept = replace(self, data=data, saturation=np.asarray(np.inf))
+        if level is None:
+            return kept
+        if not (count := np.count_nonzero(saturated := data >= level)):
             return replace(self, data=data)
         at = "their limit" if np.ndim(level) else f"{level:.6g}"
         if self.saturation is None and count > _MOST_SATURATED * np.count_nonzero(valid):
             note = f"{count} data lie at {at}, and were fitted: give saturation to leave them out."
-            return replace(self, data=data, notes=(note,))
+            return replace(kept, notes=(note,))
         data = np.where(usable(saturated, data.shape, valid), data, np.nan)
         note = f"{count} data are saturated at {at}, and were left out."
-        return replace(self, data=data, saturated=int(count), notes=(note,))
+        found = np.asarray(level)
+        return replace(self, data=data, saturation=found, saturated=int(count), notes=(note,))

@@ -4,22 +4,25 @@ The noise is measured on the finest scales. A PSF that is not quite right, or no
 seen there, shows only in the residuals; and a fit that strains after them rings.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..arrays import Array
 from ..inference import Outcome
 from ..likelihoods import GaussianNoise, Likelihood
-from ..methods import METHODS, Options
+from ..methods import Options
 from ..operators import Convolution
 from ..operators.convolution import thrifty_margin
 from ..priors import Entropy
 from ..solvers import Problem, Solution, solve
 from .psf.prepare import cropped, padded_alike
 from .screening import Screened
+
+_Outcome = TypeVar("_Outcome", bound=Outcome)
 
 # Residuals this many times their errors refute them, whatever the finest scales say.
 _MISFIT = 1.5
@@ -31,39 +34,53 @@ _TRIAL_EFFORT = 200  # iterations a fit
 _GAINS = (1e1, 1e2, 1e3, 1e4, 1e5, 1e6)
 
 
+@dataclass(frozen=True)
+class Widening:
+    factor: float = 1.0
+    #: What is missed is no photon noise, so this adds to all errors alike, in quadrature.
+    added: float = 0.0
+
+    def applied(self, screened: Screened) -> Screened:
+        noise = screened.likelihood
+        if self.factor == 1 or not isinstance(noise, GaussianNoise):
+            return screened
+        sigma = np.hypot(noise.sigma, self.added)
+        note = (
+            f"The errors were widened a further {self.factor:.3g} times to match the residuals: "
+            "the noise is smooth, or the PSF is not quite right."
+        )
+        return replace(
+            screened,
+            likelihood=GaussianNoise(noise.data, sigma, mask=~noise.valid, fit_scale=False),
+            noise_scale=screened.noise_scale * self.factor,
+            notes=(*screened.notes, note),
+        )
+
+
 def fit_allowing_misfit(
-    method: str, blur: Convolution, screened: Screened, options: Options
-) -> tuple[Outcome, Screened]:
-    """The method's outcome, and the errors that it was given."""
-    fit, likelihood = METHODS[method], screened.likelihood
+    method: str,
+    fit: Callable[[Convolution, Likelihood, Options], _Outcome],
+    blur: Convolution,
+    screened: Screened,
+    options: Options,
+) -> tuple[_Outcome, Widening]:
+    """`fit` is the named method's."""
+    likelihood, widening = screened.likelihood, Widening()
     if not isinstance(likelihood, GaussianNoise):
-        return fit(blur, likelihood, options), screened
+        return fit(blur, likelihood, options), widening
     if method in _QUICK:
         outcome = fit(blur, likelihood, options)
         factor = _excess(outcome.fit.solution) if outcome.fit.solution.converged else 1.0
         if factor == 1:
-            return outcome, screened
+            return outcome, widening
         judged: Likelihood = likelihood
+        del outcome
     else:
         small, judged = _busiest_crop(blur, likelihood)
         factor = 1.0 if options.positive is False else _trial(small, judged)
     if factor != 1:
-        # What is missed is no photon noise, so it adds to all errors alike.
-        added = float(np.median(_errors(judged))) * np.sqrt(factor**2 - 1)
-        sigma = np.hypot(likelihood.sigma, added)
-        note = (
-            f"The errors were widened a further {factor:.3g} times to match the residuals: "
-            "the noise is smooth, or the PSF is not quite right."
-        )
-        screened = replace(
-            screened,
-            likelihood=GaussianNoise(
-                likelihood.data, sigma, mask=~likelihood.valid, fit_scale=False
-            ),
-            noise_scale=screened.noise_scale * factor,
-            notes=(*screened.notes, note),
-        )
-    return fit(blur, screened.likelihood, options), screened
+        widening = Widening(factor, float(np.median(_errors(judged))) * (factor**2 - 1) ** 0.5)
+    return fit(blur, widening.applied(screened).likelihood, options), widening
 
 
 def _errors(likelihood: Likelihood) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, Literal
 
 import numpy as np
@@ -39,6 +40,19 @@ class Screening:
 
 
 @dataclass(frozen=True)
+class NoiseModel:
+    """What was measured of one exposure's noise. It holds no maps, and so suits any part of it."""
+
+    #: On the errors that were given, or on the camera's; the error itself if there are neither.
+    factor: float = 1.0
+    #: The least error of a camera whose gain was measured; otherwise zero.
+    floor: float = 0.0
+    colour: Colour | None = None
+    camera: Camera | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Screened:
     """Several exposures give the likelihood and the masks a first axis."""
 
@@ -52,16 +66,17 @@ class Screened:
     noise_scale: float
     choices: dict[str, Any]
     notes: tuple[str, ...]
+    #: One an exposure, unless they are counts.
+    models: tuple[NoiseModel, ...]
 
 
 @dataclass(frozen=True)
 class _Errors:
     #: Of each datum by itself.
     sigma: Array
-    scale: float = 1.0
-    colour: Colour | None = None
-    camera: Camera | None = None
-    notes: tuple[str, ...] = ()
+    scale: float
+    camera: Camera | None
+    model: NoiseModel
 
     @property
     def outlier_scale(self) -> Array:
@@ -95,9 +110,15 @@ def choose_noise(exposures: Sequence[Exposure], noise: Noise) -> Noise:
     return "poisson" if all(looks_like_counts(one.data) for one in exposures) else "auto"
 
 
-def screen(exposures: Sequence[Exposure], psfs: Sequence[Array], how: Screening) -> Screened:
+def screen(
+    exposures: Sequence[Exposure],
+    psfs: Sequence[Array],
+    how: Screening,
+    models: Sequence[NoiseModel] = (),
+) -> Screened:
+    """The noise is measured, unless its `models` are given."""
     fine, shape = how.oversampling, exposures[0].data.shape
-    each = [_screen_one(one, psf, how) for one, psf in zip(exposures, psfs, strict=True)]
+    each = [_screen_one(how, *own) for own in zip_longest(exposures, psfs, models)]
     errors = [one.errors for one in each if one.errors]
 
     def together(maps: Sequence[Array], shape: Shape) -> Array:
@@ -114,7 +135,8 @@ def screen(exposures: Sequence[Exposure], psfs: Sequence[Array], how: Screening)
         together([one.outliers for one in each], shape),
         float(np.exp(np.mean([np.log(found.scale) for found in errors] or 0))),
         _choices(exposures, errors),
-        sum([*(one.notes for one in exposures), *(found.notes for found in errors)], ()),
+        sum([*(one.notes for one in exposures), *(found.model.notes for found in errors)], ()),
+        tuple(found.model for found in errors),
     )
 
 
@@ -130,12 +152,12 @@ def screen_for_atoms(
     return screened
 
 
-def _screen_one(one: Exposure, psf: Array, how: Screening) -> _Ready:
+def _screen_one(how: Screening, one: Exposure, psf: Array, model: NoiseModel | None) -> _Ready:
     fine, data, errors = how.oversampling, one.data, None
     coarse = fine.coarse(psf)
     if how.noise != "poisson":
         data = data - one.background if one.background.any() else data
-        errors = _errors(data, one, coarse, how)
+        errors = _errors(data, one, coarse, how, model)
     outliers = np.zeros(data.shape, bool)
     if how.outliers:
         outliers = find_outliers(data, errors.outlier_scale if errors else None, coarse)
@@ -149,23 +171,36 @@ def _screen_one(one: Exposure, psf: Array, how: Screening) -> _Ready:
     if (exposure != 1).any():
         with np.errstate(invalid="ignore", divide="ignore"):  # only on missing data
             data, sigma = data / exposure, sigma / exposure
-    if colour := errors.colour:
+    if colour := errors.model.colour:
         taps, sigma = whitening_taps(colour), sigma * colour.level / colour.rms
         data, sigma = whitened(data, sigma, taps, is_periodic=how.is_periodic)
         psf = filtered(psf, fine.dilated(taps))
     return _Ready((data, sigma), psf, outliers, errors)
 
 
-def _errors(data: Array, one: Exposure, psf: Array, how: Screening) -> _Errors:
+def _errors(
+    data: Array, one: Exposure, psf: Array, how: Screening, model: NoiseModel | None
+) -> _Errors:
     """`data` are without their background, whose photons a camera does see."""
-    camera, notes = _camera(one, psf, how.noise), []
+    camera = _given_camera(one) or (model.camera if model else _camera(one, psf, how.noise))
+    given = camera.sigma(one.data) if camera else np.ones(()) if one.sigma is None else one.sigma
+    model = model or _measured(data, given, camera, one, psf, how)
+    scale = model.factor
+    sigma = given if scale == 1 and not model.floor else np.maximum(given * scale, model.floor)
+    if camera and model.floor:  # the line was fitted to the finest scales, and is scaled with them
+        camera = replace(camera, gain=camera.gain * scale**2, read_noise=camera.read_noise * scale)
+        scale = 1.0
+    return _Errors(np.asarray(sigma), scale, camera, model)
+
+
+def _measured(
+    data: Array, given: Array, camera: Camera | None, one: Exposure, psf: Array, how: Screening
+) -> NoiseModel:
     is_given = one.sigma is not None or one.gain is not None
-    given = np.ones(()) if one.sigma is None else one.sigma
-    if camera:
-        given = camera.sigma(one.data)
-        notes += [_UPPER_LIMITS] * (one.offset is None and one.read_noise is None)
+    notes = [_UPPER_LIMITS] * bool(camera and one.offset is None and one.read_noise is None)
+    measured = None if _given_camera(one) else camera
     if is_given and not how.fit_scale:
-        return _Errors(given, camera=camera, notes=tuple(notes))
+        return NoiseModel(camera=measured, notes=tuple(notes))
 
     level, floor = measure_noise(data, given, psf), noise_floor(data)
     stopband = find_stopband(data, given, psf) if how.correlated else None
@@ -188,21 +223,22 @@ def _errors(data: Array, one: Exposure, psf: Array, how: Screening) -> _Errors:
     else:
         colour, scale = None, max(level.best, least)
 
-    if camera and not is_given:  # the line was fitted to the finest scales, and is scaled with them
-        camera = replace(camera, gain=camera.gain * scale**2, read_noise=camera.read_noise * scale)
-        return _Errors(np.maximum(given * scale, floor), 1.0, colour, camera, tuple(notes))
     if is_given and scale != 1:
         notes.append(scale_note(scale))
         notes += [_GAIN_UNITS] * bool(camera)
-    return _Errors(given * scale if scale != 1 else given, scale, colour, camera, tuple(notes))
+    return NoiseModel(scale, floor if camera and not is_given else 0, colour, measured, (*notes,))
+
+
+def _given_camera(one: Exposure) -> Camera | None:
+    gain, offset, read_noise = one.camera
+    if gain is None or offset is None or read_noise is None:
+        return None
+    return Camera(gain, offset, read_noise)
 
 
 def _camera(one: Exposure, psf: Array, noise: Noise) -> Camera | None:
     if noise == "gaussian":
         return None
-    gain, offset, read_noise = one.camera
-    if gain is not None and offset is not None and read_noise is not None:
-        return Camera(gain, offset, read_noise)
     if any(part is not None and part.ndim for part in one.camera):
         raise ValueError("With a map of the gain, offset or read noise, give all three.")
     camera = measure_camera(one.data, psf, *(p if p is None else float(p) for p in one.camera))
@@ -224,8 +260,8 @@ def _choices(exposures: Sequence[Exposure], errors: Sequence[_Errors]) -> dict[s
             own |= dict(
                 zip(("gain", "camera offset", "read noise"), map(np.nanmedian, parts), strict=True)
             )
-        if found.colour:
-            own["noise correlation"] = found.colour.correlations.max()
+        if found.model.colour:
+            own["noise correlation"] = found.model.colour.correlations.max()
         suffix = f" {number}" if len(errors) > 1 else ""
         choices |= {name + suffix: float(value) for name, value in own.items()}
     if saturated := sum(one.saturated for one in exposures):
