@@ -97,6 +97,10 @@ class Likelihood(ABC):
         return (self.observed() - r) * np.sqrt(self.expected_weight(r))
 
 
+class NoDataError(ValueError):
+    """Nothing is left to fit. Of one tile among many, that is no fault."""
+
+
 def usable(mask: ArrayLike | None, shape: Shape, *conditions: Array) -> Array:
     """Where every condition holds and `mask`, which is true on data to leave out, is false."""
     valid = np.ones(shape, bool)
@@ -106,7 +110,7 @@ def usable(mask: ArrayLike | None, shape: Shape, *conditions: Array) -> Array:
         if condition.ndim or not condition:  # broadcasting a single truth is slow
             valid &= condition
     if not valid.any():
-        raise ValueError(
+        raise NoDataError(
             "There are no valid data: all are masked, not finite, or have no usable error."
         )
     return valid

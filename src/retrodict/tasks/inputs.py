@@ -1,6 +1,6 @@
 """Sorting the data and PSFs, as the user gave them, into exposures and channels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -36,7 +36,13 @@ class Inputs:
         return [absent if one is None else [*layout.split_map(_values(one), name)] for one in each]
 
 
-def sort_inputs(data: Any, psf: Any, channel_axis: int | Sequence[int] | None) -> Inputs:
+def sort_inputs(
+    data: Any,
+    psf: Any,
+    channel_axis: int | Sequence[int] | None,
+    convert: Callable[[Any, str], Array] = as_numbers,
+) -> Inputs:
+    """Only `convert` reads the data, so one that returns them as they are costs no memory."""
     first = data[0] if _is_list(data) else data
     metadata = first.metadata if isinstance(first, Image) else Metadata()
     if channel_axis is None:
@@ -49,7 +55,7 @@ def sort_inputs(data: Any, psf: Any, channel_axis: int | Sequence[int] | None) -
         is_listed = _is_list(data) and not (
             is_array and np.ndim(_values(psf)) > np.ndim(_values(first))
         )
-    images = [as_numbers(_values(one), "data") for one in (data if is_listed else [data])]
+    images = [convert(_values(one), "data") for one in (data if is_listed else [data])]
     given = list(psf) if is_listed and _is_list(psf) else [psf] * len(images)
     if len(given) != len(images):
         raise ValueError(f"There are {len(images)} exposures but {len(given)} PSFs.")
@@ -127,8 +133,7 @@ def _is_list(thing: Any) -> bool:
         isinstance(thing, list | tuple)
         and bool(thing)
         and all(
-            isinstance(item, Image | PsfModel | str) or (isinstance(item, np.ndarray) and item.ndim)
-            for item in thing
+            isinstance(item, Image | PsfModel | str) or getattr(item, "ndim", 0) for item in thing
         )
     )
 
