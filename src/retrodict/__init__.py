@@ -129,7 +129,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     if name in __all__:
-        for layer in ("operators", "priors", "likelihoods", "api"):
+        for layer in ("api", "operators", "priors", "likelihoods"):
             module = import_module(f".{layer}", __name__)
             if name in module.__all__:
                 return getattr(module, name)

@@ -115,3 +115,13 @@ def test_the_command_line_loads_no_numerical_library_until_it_works():
         "import sys, retrodict.cli; sys.exit(any(m in sys.modules for m in ('numpy', 'astropy')))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_task_loads_no_other_and_a_module_never_hides_its_function():
+    code = (
+        "import sys, retrodict as rd, retrodict.api.infer\n"
+        "from retrodict import api; rd.fit_lines\n"
+        "assert not {'retrodict.api.separate', 'retrodict.api.lensing'} & set(sys.modules)\n"
+        "assert all(callable(getattr(api, name)) for name in api.__all__)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

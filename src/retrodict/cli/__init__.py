@@ -1,5 +1,7 @@
 """The `retrodict` command. Heavy modules are imported inside the commands, to keep --help quick."""
 
+import gc
+import os
 from typing import Annotated
 
 import typer
@@ -52,4 +54,11 @@ def _retrodict(
 
 
 def main() -> None:
-    app(prog_name="retrodict")
+    # By default OpenBLAS's idle threads spin for 2^26 cycles, on cores that the transforms need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Searching the imported libraries for garbage, as they load and again at exit, finds none.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    try:
+        app(prog_name="retrodict")
+    finally:
+        gc.freeze()
