@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, beside, to_device
 from ..inference import Outcome
 from ..operators import Parts
 from ..tasks.layout import Layout
@@ -24,7 +25,9 @@ def assemble(
     notes: Sequence[str] = (),
     *,
     is_paired: bool = False,
+    device: str = "cpu",
 ) -> Posterior:
+    """The result's arrays lie on `device`, wherever the fits' do."""
     source = LiveSource(outcomes, layout, is_paired=is_paired)
     solutions = [outcome.fit.solution for outcome in outcomes]
     members = [solution for outcome in outcomes for _, solution in outcome.solutions]
@@ -32,16 +35,19 @@ def assemble(
     if not converged:
         message = f"The fit did not converge: it may be {gap:.3g} nats from the optimum."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    residuals = source.joined([_residuals(outcome) for outcome in outcomes])
+    placed = partial(to_device, device=device)
+    residuals = placed(source.joined([_residuals(outcome) for outcome in outcomes]))
+    estimate = source.shown([outcome.signal for outcome in outcomes]).copy()
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.choices)
     leading = next((outcome for outcome in outcomes if outcome.detected), outcomes[0])
+    widths = None if leading.widths is None else source.shown(_widths(outcomes)).real.copy()
     return Posterior(
-        estimate=np.ascontiguousarray(source.shown([outcome.signal for outcome in outcomes])),
-        data=np.where(missing, np.nan, data),
-        residuals=np.where(missing | outliers, np.nan, residuals),
-        outliers=outliers,
-        hidden=source.joined(_hidden(outcomes)),
-        widths=None if leading.widths is None else source.shown(_widths(outcomes)).real.copy(),
+        estimate=placed(estimate),
+        data=_without(placed(data), missing),
+        residuals=_without(residuals, missing | outliers),
+        outliers=placed(outliers),
+        hidden=placed(source.joined(_hidden(outcomes))),
+        widths=None if widths is None else placed(widths),
         method=leading.method,
         alpha=_each([float(solution.alpha) for solution in solutions]),
         rule=leading.rule,
@@ -62,6 +68,12 @@ def assemble(
     )
 
 
+def _without(values: Array, gaps: Array) -> Array:
+    if not gaps.any():
+        return values
+    return np.where(beside(gaps, values), np.nan, values)
+
+
 def _residuals(outcome: Outcome) -> Array:
     problem = outcome.fit.problem
     residuals = problem.likelihood.residuals(outcome.prediction)
@@ -73,18 +85,18 @@ def _hidden(outcomes: Sequence[Outcome]) -> list[Array]:
     """Where channels differ in their number of hidden fields, those that have fewer get zeros."""
     fields = []
     for outcome in outcomes:
-        problem, hidden = outcome.fit.problem, outcome.hidden
+        problem, hidden = outcome.fit.problem, outcome.hidden.astype(float, copy=False)
         fields.append(problem.rotation.apply(Parts.join(hidden) if problem.is_complex else hidden))
     if len({one.shape for one in fields}) == 1:
         return fields
     stacks = [one.reshape(-1, *outcomes[0].signal.shape) for one in fields]
     most = max(map(len, stacks))
-    return [np.concatenate([one, np.zeros((most - len(one), *one.shape[1:]))]) for one in stacks]
+    return [np.pad(one, [(0, most - len(one))] + [(0, 0)] * (one.ndim - 1)) for one in stacks]
 
 
 def _widths(outcomes: Sequence[Outcome]) -> list[Array]:
     """A channel in which nothing was detected has none."""
-    return [np.full(o.signal.shape, np.nan) if o.widths is None else o.widths for o in outcomes]
+    return [np.full_like(o.signal, np.nan) if o.widths is None else o.widths for o in outcomes]
 
 
 def _each(values: list[float]) -> float | tuple[float, ...]:

@@ -166,6 +166,7 @@ def deconvolve(
         fine.spread(done.missing, False),
         fine.spread(done.outliers, False),
         is_paired=done.is_complex,
+        device=done.device,
     )
     return replace(
         post,

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_real
+from ..arrays import Array, as_real, beside, is_on_gpu, to_host
 from ..inference import AlphaPath
 from ..io.metadata import Metadata
 from ..report.residuals import Verdict, judge
@@ -100,13 +100,14 @@ class Posterior:
 
     def std(self) -> Array:
         """Each element's error. Neighbours' errors are correlated, so use `measure` for sums."""
-        return self._source.std.copy()
+        return beside(self._source.std, self.estimate).copy()
 
     def samples(self, count: int) -> Array:
         """Signals that the data allow, along a first axis. A positive prior gives positive ones."""
         if count < 0:
             raise ValueError(f"The number of samples must be zero or more, not {count}.")
-        return self._source.samples(count).reshape(count, *self.estimate.shape)
+        drawn = beside(self._source.samples(count), self.estimate)
+        return drawn.reshape(count, *self.estimate.shape)
 
     def measure(self, aperture: ArrayLike) -> tuple[float, float]:
         """The sum of `aperture * signal`, and its error. `aperture` is a mask or weights."""
@@ -118,7 +119,8 @@ class Posterior:
             )
         if not np.isfinite(weights).all():
             raise ValueError("The aperture holds NaN or infinite weights.")
-        return np.sum(weights * self.estimate).item(), self._source.error_of_sum(weights)
+        total = np.sum(beside(weights, self.estimate) * self.estimate).item()
+        return total, self._source.error_of_sum(weights)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values, ready for JSON."""
@@ -139,6 +141,8 @@ class Posterior:
         """Draw the report, on `figure` or on a new one of pyplot's."""
         from ..report.figure import draw_report
 
+        if is_on_gpu(self.estimate):
+            return self._on_host().plot(title, figure)
         figure = report_figure(figure)
         shown = panels(self.data, self.estimate, self.std(), self.residuals, self.channel_axes)
         origin = "upper" if self.metadata.axes else "lower"
@@ -157,16 +161,20 @@ class Posterior:
         """
         from .storage import save
 
-        save(self, Path(path), samples, overwrite=overwrite)
+        save(self._on_host(), Path(path), samples, overwrite=overwrite)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
         return f"<Posterior: {self.method}, shape {self.estimate.shape}, {state}>"
 
+    def _on_host(self) -> Self:
+        moved = {name: to_host(value) for name, value in vars(self).items() if is_on_gpu(value)}
+        return replace(self, **moved) if moved else self
+
     @cached_property
     def _verdict(self) -> Verdict:
         is_counts = self.choices["noise"] == "poisson"
-        return judge(self.residuals, self._neighbour_axes, self.good, is_counts=is_counts)
+        return judge(to_host(self.residuals), self._neighbour_axes, self.good, is_counts=is_counts)
 
     @property
     def _neighbour_axes(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, beside
 from ..inference import Outcome, uncertainty_of
 from ..operators import Parts
 from ..solvers import Traces
@@ -53,7 +53,8 @@ class LiveSource:
 
     def samples(self, count: int) -> Array:
         streams = [uncertainty.samples(count) for uncertainty in self._uncertainties]
-        return np.array([self.shown(signals) for signals in zip(*streams, strict=True)])
+        drawn = [self.shown(signals) for signals in zip(*streams, strict=True)]
+        return np.stack(drawn) if drawn else np.zeros(0)
 
     def error_of_sum(self, weights: Array) -> float:
         parts = np.repeat(self._layout.split(weights), 1 + self._is_paired, axis=0)
@@ -63,7 +64,8 @@ class LiveSource:
             for index in [(0,), (1,)] if problem.is_complex else [()]:
                 on_grid = np.zeros(problem.basis.output_shape)
                 on_grid[(*index, *problem.frame)] = part
-                variance += uncertainty.variance_of_sum(on_grid) if part.any() else 0
+                if part.any():
+                    variance += uncertainty.variance_of_sum(beside(on_grid, problem.offset))
         return float(np.sqrt(variance))
 
     def shown(self, signals: Sequence[Array]) -> Array:

@@ -1,10 +1,11 @@
 """The Gaussian approximation round a fit whose prior acts on derivatives."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, dot, filtered
+from ..arrays import Array, dot, filtered, generator, host_size, quotient
 from ..likelihoods import GaussianNoise
 from ..solvers import Solution, Splitting, Traces
 from ..solvers.krylov import conjugate_gradients, log_quadrature
@@ -60,7 +61,7 @@ class DerivativeFit(Fit):
             known = dot(probe, filtered(probe, np.log(spectrum).astype(np.float32)))
             return known + log_quadrature(whitened, probe)[0]
 
-        signs = (z.astype(np.float32) for z in probes(np.ones(self.state.x.shape, bool), self.seed))
+        signs = (z.astype(np.float32) for z in probes(np.ones_like(self.state.x, bool), self.seed))
         values = [
             log_determinant(z, with_data=True) - log_determinant(z, with_data=False) for z in signs
         ]
@@ -91,7 +92,7 @@ class DerivativeFit(Fit):
         """Roughly, those of the inverse covariance's two terms."""
         state = self.state
         typical = np.exp(np.log(self.curvature).reshape(len(self.curvature), -1).mean(axis=1))
-        prior = np.tensordot(typical, state.differences.power(), 1)
+        prior = np.tensordot(typical, state.differences.power(typical), 1)
         data = np.maximum(state.power * state.unit**2, 1e-6 * typical.min() * (prior == 0))
         return data.astype(np.float32), prior.astype(np.float32)
 
@@ -112,13 +113,13 @@ class DerivativeUncertainty(Uncertainty):
     def __init__(self, fit: DerivativeFit) -> None:
         self._fit, self._kept = fit, dict[int, Array]()
         self.draws = draws_for(fit.state.x.size)
-        self._size = fit.state.x.size
+        self._size = host_size(fit.state.x)
 
     @cached_property
     def variance(self) -> Array:
         signal = self._fit.solution.hidden
-        total = sum((sample - signal) ** 2 for sample in self.samples(self.draws))
-        return pooled(np.asarray(total) / self.draws, self._fit.state.power.ndim, self.draws)
+        total: Any = sum((sample - signal) ** 2 for sample in self.samples(self.draws))
+        return pooled(total / self.draws, self._fit.state.power.ndim, self.draws)
 
     def variance_of_sum(self, weights: Array) -> float:
         return self._fit.state.unit**2 * dot(weights, self._fit.solve(weights, 0.02))
@@ -127,10 +128,9 @@ class DerivativeUncertainty(Uncertainty):
         if index in self._kept:
             return self._kept[index]
         fit, state = self._fit, self._fit.state
-        rng = np.random.default_rng([fit.seed, index, 1])
-        seen = fit.weight > 0
-        sigma = np.divide(1, np.sqrt(fit.weight), np.zeros(seen.shape), where=seen)
-        data = state.likelihood.observed() + sigma * rng.standard_normal(seen.shape)
+        rng = generator([fit.seed, index, 1], state.x)
+        sigma = quotient(1, np.sqrt(fit.weight))
+        data = state.likelihood.observed() + sigma * rng.standard_normal(sigma.shape)
         centre = (
             state.differences.apply(state.x)
             - fit.solution.alpha * fit.solution.slope / fit.curvature

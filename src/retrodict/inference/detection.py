@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, scipy_for
 
 #: Log evidence by which a candidate must beat the model. Noise reaches it at most once in 20.
 MARGIN = 3.0
@@ -15,9 +15,9 @@ def source_log_odds(significance: Array) -> float:
     """
     from scipy.special import logsumexp
 
-    squares = significance.ravel() ** 2
+    squares, total = significance.ravel() ** 2, scipy_for(significance, "special").logsumexp
     terms = [
-        logsumexp(squares * (ratio / (2 + 2 * ratio))) - np.log1p(ratio) / 2
+        float(total(squares * (ratio / (2 + 2 * ratio)))) - np.log1p(ratio) / 2
         for ratio in (9.0, 100.0, 900.0)
     ]
     return float(logsumexp(terms) - np.log(len(terms) * squares.size))

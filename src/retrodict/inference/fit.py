@@ -14,7 +14,7 @@ class Fit:
     @cached_property
     def system(self) -> System:
         solution, problem = self.solution, self.problem
-        variance = problem.prior.metric(solution.hidden) / solution.alpha
+        variance = problem.prior.metric(solution.hidden.astype(float, copy=False)) / solution.alpha
         return problem.system(problem.likelihood.root_weight(solution.prediction), variance)
 
     @cached_property

@@ -5,7 +5,7 @@ from math import exp, log, sqrt
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, dot, generator
 from ..likelihoods import GaussianNoise, PoissonNoise
 from ..solvers import Problem, Solution, at_model, solve
 from .detection import MARGIN, source_log_odds
@@ -194,7 +194,7 @@ def _lone_element_odds(model: Solution) -> float:
     likelihood, forward = model.problem.likelihood, model.problem.forward
     root_weight = np.sqrt(likelihood.expected_weight(model.prediction))
     score = forward.adjoint(root_weight * likelihood.residuals(model.prediction))
-    rng, draws = np.random.default_rng(0), 200
+    rng, draws = generator(0, score), 200
     noises = (root_weight * rng.standard_normal(root_weight.shape) for _ in range(draws))
     scatter = np.sqrt(sum(forward.adjoint(noise) ** 2 for noise in noises) / draws)
     seen = scatter > 1e-6 * scatter.max()

@@ -1,11 +1,11 @@
 """The uncertainty of an outcome, which for a blend is that of a mixture of its members."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, dot, host_size
 from ..solvers import Solution, Traces
 from .derivatives import DerivativeFit, DerivativeUncertainty
 from .fit import Fit
@@ -44,7 +44,7 @@ class Mixture(Uncertainty):
     """The members' own errors, and their scatter about the blend."""
 
     def __init__(self, mean: Array, members: Callable[[], Members]) -> None:
-        self._mean, self._size, self._members = mean, mean.size, members
+        self._mean, self._size, self._members = mean, host_size(mean), members
         self.draws = draws_for(mean.size)
 
     @cached_property
@@ -54,7 +54,7 @@ class Mixture(Uncertainty):
     @cached_property
     def variance(self) -> Array:
         mean = self._mean
-        return np.asarray(sum(w * (own.variance + (s - mean) ** 2) for w, s, own in self._parts))
+        return reduce(np.add, (w * (own.variance + (s - mean) ** 2) for w, s, own in self._parts))
 
     def variance_of_sum(self, weights: Array) -> float:
         return sum(

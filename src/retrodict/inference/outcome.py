@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Outcome:
     @cached_property
     def signal(self) -> Array:
         if self.members:
-            return np.asarray(sum(weight * member.signal for weight, member in self.members))
+            return reduce(np.add, (weight * member.signal for weight, member in self.members))
         return self.fit.problem.signal(self.fit.solution.hidden)
 
     @property
@@ -73,4 +73,4 @@ class Outcome:
     def prediction(self) -> Array:
         if not self.members:
             return self.fit.solution.prediction
-        return np.asarray(sum(weight * solution.prediction for weight, solution in self.solutions))
+        return reduce(np.add, (weight * solution.prediction for weight, solution in self.solutions))

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ..arrays import Array, dot, map_on_cores
+from ..arrays import Array, dot, generator, map_on_cores, namespace, quotient, scipy_for
 from ..likelihoods import GaussianNoise
 from ..operators import Blurring
 from ..solvers import System, solve
@@ -25,10 +25,9 @@ def draws_for(size: int) -> int:
 
 def pooled(variance: Array, ndim: int, draws: int, ceiling: float = np.inf) -> Array:
     """The neighbourhood's mean, the more so the less a pixel's own value differs from it."""
-    from scipy.ndimage import uniform_filter
-
     if draws > _FEW_DRAWS:
         return variance
+    uniform_filter = scipy_for(variance, "ndimage").uniform_filter
     mean = uniform_filter(variance, 5, axes=range(-ndim, 0)).clip(1e-300, ceiling)
     scatter = 2 / draws * np.minimum(mean, 1.1 * ceiling - mean) ** 2
     # Judged over a neighbourhood too, or one pixel in a thousand would stand out by chance.
@@ -64,8 +63,8 @@ class HiddenUncertainty(Uncertainty):
     def __init__(self, fit: Fit, least_variance: Array | float = 0.0) -> None:
         self._fit, self._least_variance = fit, least_variance
         self._basis = fit.problem.basis
-        self._size = prod(self._basis.output_shape)
-        self.draws = draws_for(self._size)
+        size = prod(self._basis.output_shape)
+        self.draws, self._size = draws_for(size), size * (fit.problem.forward.device == "cpu")
         self._deviations: dict[int, Array] = {}
 
     @cached_property
@@ -82,8 +81,8 @@ class HiddenUncertainty(Uncertainty):
             return exact
         # A prior draw is the sum of two independent parts: what the data would leave, and what they
         # would remove. Their total variance is known, so each part's scatter estimates the first.
-        left, removed = np.zeros((2, *self._basis.output_shape))
-        for index, deviation in enumerate(map_on_cores(self._deviation, self.draws, left.size)):
+        left, removed = namespace(system.variance).zeros((2, *self._basis.output_shape))
+        for index, deviation in enumerate(map_on_cores(self._deviation, self.draws, self._size)):
             left += self._basis.apply(deviation) ** 2
             removed += self._basis.apply(self._prior_draw(index)[0] - deviation) ** 2
         total = self._basis.spread(system.variance)
@@ -121,7 +120,7 @@ class HiddenUncertainty(Uncertainty):
 
     def _prior_draw(self, index: int) -> tuple[Array, np.random.Generator]:
         variance = self._system.variance
-        rng = np.random.default_rng([self._fit.seed, index, 1])
+        rng = generator([self._fit.seed, index, 1], variance)
         return np.sqrt(variance) * rng.standard_normal(variance.shape), rng
 
     def _deviation(self, index: int) -> Array:
@@ -145,7 +144,7 @@ class HiddenUncertainty(Uncertainty):
         and that field is the model of a fit to the data which the Gaussian sample predicts.
         """
         fit, problem = self._fit, self._fit.problem
-        h, system = fit.solution.hidden, self._system
+        h, system = fit.solution.hidden.astype(float, copy=False), self._system
         # Log-normal for elements of slight weight, as the prior's variance would have them.
         ratio = np.sqrt(system.variance) / h
         width = np.sqrt(np.log1p(np.minimum(ratio, _WIDEST) ** 2))
@@ -153,7 +152,7 @@ class HiddenUncertainty(Uncertainty):
         model = np.where(ratio < 0.3, np.maximum(gaussian, 0.05 * h), bent)
 
         weight = np.broadcast_to(system.root_weight, problem.forward.output_shape)
-        sigma = np.divide(1, weight, np.zeros(weight.shape), where=weight > 0)
+        sigma = quotient(1, weight)
         if not sigma.any():
             return model
         target = GaussianNoise(problem.predict(gaussian), sigma if np.ptp(sigma) else sigma.flat[0])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Shape, as_map
+from ..arrays import Array, Shape, as_map, beside, device_of, namespace, quotient, to_device
 from ..operators import Operator
 
 
@@ -29,6 +31,15 @@ class Likelihood(ABC):
     def count(self) -> int:
         """The number of real data in use."""
         return int(np.count_nonzero(self.valid)) * (1 + np.iscomplexobj(self.data))
+
+    def on(self, device: str) -> Self:
+        if device == device_of(self.data):
+            return self
+        other = copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, type(self.data)):
+                setattr(other, name, to_device(value, device))
+        return other
 
     def standardise(self, response: Operator) -> tuple[Operator, Likelihood]:
         """An equivalent pair in which the data are independent."""
@@ -89,8 +100,7 @@ class Likelihood(ABC):
     def expected_weight(self, r: Array | None) -> Array:
         """1 / `deviation`² as a map, with zeros where the data are missing."""
         deviation = np.broadcast_to(self.deviation(r), self.data.shape)
-        usable = self.valid & (deviation > 0)
-        return np.divide(1, deviation**2, np.zeros(deviation.shape), where=usable)
+        return quotient(self.valid * 1.0, deviation**2)
 
     def residuals(self, r: Array) -> Array:
         """Data minus prediction, in standard deviations; zero where the data are missing."""
@@ -103,9 +113,9 @@ class NoDataError(ValueError):
 
 def usable(mask: ArrayLike | None, shape: Shape, *conditions: Array) -> Array:
     """Where every condition holds and `mask`, which is true on data to leave out, is false."""
-    valid = np.ones(shape, bool)
+    valid = namespace(conditions[0]).ones(shape, bool)
     if mask is not None:
-        valid &= as_map(mask, shape, "mask") == 0
+        valid &= beside(as_map(mask, shape, "mask", stay=True), valid) == 0
     for condition in conditions:
         if condition.ndim or not condition:  # broadcasting a single truth is slow
             valid &= condition

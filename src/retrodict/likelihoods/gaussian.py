@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_map, as_numbers, dot
+from ..arrays import Array, as_map, as_numbers, beside, dot, mapped, quotient, summed
 from ..operators import Matrix, Operator, Parts, Reshape, covariance_root
 from .base import Likelihood, usable
+
+# The largest datum, over the least error, that single precision can serve.
+_SINGLE_RANGE = 3e4
 
 
 class GaussianNoise(Likelihood):
@@ -34,7 +39,7 @@ class GaussianNoise(Likelihood):
         mask: ArrayLike | None = None,
         fit_scale: bool | None = None,
     ) -> None:
-        values = np.atleast_1d(as_numbers(data, "data"))
+        values = np.atleast_1d(as_numbers(data, "data", stay=True))
         if sigma is not None and covariance is not None:
             raise ValueError("Give either sigma or a covariance, not both.")
         if values.size > 1 and sigma is not None and np.shape(sigma) == (values.size,) * 2:
@@ -48,18 +53,27 @@ class GaussianNoise(Likelihood):
                 )
             sigma = np.sqrt(self.covariance.diagonal().real.clip(0)).reshape(values.shape)
 
-        errors = as_map(1.0 if sigma is None else sigma, values.shape, "sigma")
+        errors = as_map(1.0 if sigma is None else sigma, values.shape, "sigma", stay=True)
+        errors = beside(errors, values)
         known = np.isfinite(errors) & (errors > 0)
         self.valid = usable(mask, values.shape, np.isfinite(values), known)
-        values[~self.valid] = 0
-        self.data = values
         self.fit_scale = True if sigma is None and fit_scale is None else fit_scale
         self.is_complete = bool(self.valid.all())
+        self.data = values if self.is_complete else np.where(self.valid, values, 0)
         self.sigma = errors if self.is_complete else np.where(self.valid, errors, 0)
-        self._root_weight = np.divide(
-            1, self.sigma, np.zeros_like(self.sigma), where=self.sigma > 0
-        )
+        self._root_weight = quotient(1, self.sigma)
         self._log_jacobian = 0.0
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """Whether the rounding of a prediction in single precision is lost in the noise."""
+        sharpest = float(self._root_weight.max())
+        return 1e-6 < sharpest < 1e6 and self.peak * sharpest < _SINGLE_RANGE
+
+    @cached_property
+    def peak(self) -> float:
+        """Of the size of real data."""
+        return max(float(self.data.max()), -float(self.data.min()))
 
     def standardise(self, response: Operator) -> tuple[Operator, Likelihood]:
         if self.covariance is None:
@@ -93,24 +107,21 @@ class GaussianNoise(Likelihood):
         return GaussianNoise(pick(self.data), sigma, fit_scale=self.fit_scale)
 
     def misfit(self, r: Array) -> float:
-        residuals = self.residuals(r)
-        return dot(residuals, residuals) / 2
+        return _square(self.data, r, self._root_weight, None, None) / 2
 
     def log_normalisation(self) -> float:
         mean_log = np.log(self.sigma[self.valid] if self.sigma.ndim else self.sigma).mean()
         return self._log_jacobian - self.count * float(mean_log + np.log(2 * np.pi) / 2)
 
     def multiplier(self, r: Array, proposed: Array | None = None) -> Array:
-        return np.zeros_like(self.data) if proposed is None else proposed
+        return np.zeros_like(self.data, self._kind(r)) if proposed is None else proposed
 
     def linearise(self, r: Array, u: Array) -> tuple[Array, Array]:
-        pull = self.residuals(r)
-        pull -= self.sigma * u
-        return self._root_weight, pull
+        weight = self._root_weight
+        return weight, _pulls(self.data, r, weight, self.sigma, u, dtype=self._kind(r))
 
     def gap(self, r: Array, u: Array) -> float:
-        _, pull = self.linearise(r, u)
-        return dot(pull, pull) / 2
+        return _square(self.data, r, self._root_weight, self.sigma, u) / 2
 
     def root_weight(self, r: Array) -> Array:
         return self._root_weight
@@ -128,7 +139,7 @@ class GaussianNoise(Likelihood):
         weight = (self._root_weight * unit) ** 2
         share = weight / (weight + coupling)
         pull = (share * (self.data - base) / unit).astype(np.float32)
-        kept = np.asarray(1 - share, np.float32)
+        kept = beside(1 - share, pull).astype(np.float32)
         return lambda t: t * kept + pull
 
     def nudged(self, deviations: Array) -> GaussianNoise:
@@ -137,9 +148,24 @@ class GaussianNoise(Likelihood):
         return other
 
     def residuals(self, r: Array) -> Array:
-        residuals: Array = self.data - r
-        residuals *= self._root_weight
-        return residuals
+        return _pulls(self.data, r, self._root_weight, None, None)
+
+    def _kind(self, r: Array) -> Any:
+        return np.float32 if r.dtype == np.float32 else self.data.dtype
+
+
+def _pull(xp: Any, data: Array, r: Array, root_weight: Array, sigma: Any, u: Any) -> Array:
+    residual = (data - r) * root_weight
+    return residual if u is None else residual - sigma * u
+
+
+_pulls = mapped(_pull)
+
+
+@summed
+def _square(xp: Any, *terms: Any) -> tuple[Array, Array]:
+    pull = _pull(xp, *terms)
+    return pull, pull
 
 
 class CompressedNoise(GaussianNoise):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_map, as_real, dot
+from ..arrays import Array, as_map, as_real, beside, fused, mapped, quotient, scipy_for
 from .base import Likelihood, usable
 
 
@@ -30,9 +31,9 @@ class PoissonNoise(Likelihood):
         *,
         mask: ArrayLike | None = None,
     ) -> None:
-        values = np.atleast_1d(as_real(counts, "counts"))
-        sky = as_map(background, values.shape, "background")
-        time = as_map(exposure, values.shape, "exposure")
+        values = np.atleast_1d(as_real(counts, "counts", stay=True))
+        sky = beside(as_map(background, values.shape, "background", stay=True), values)
+        time = beside(as_map(exposure, values.shape, "exposure", stay=True), values)
         self.valid = usable(mask, values.shape, *map(np.isfinite, (values, sky, time)), time > 0)
         # A missing bin becomes one that sees nothing and counts nothing.
         self.data = np.where(self.valid, values, 0)
@@ -40,7 +41,9 @@ class PoissonNoise(Likelihood):
         self.exposure = np.where(self.valid, time, 0)
         for name, array in (("counts", self.data), ("background", self.background)):
             if array.min() < 0:
-                raise ValueError(f"Poisson {name} cannot be negative, as {array.min():.3g} is.")
+                raise ValueError(
+                    f"Poisson {name} cannot be negative, as {float(array.min()):.3g} is."
+                )
         self._is_confined = False
         self._normalisation: float | None = None
 
@@ -61,58 +64,50 @@ class PoissonNoise(Likelihood):
             return self
         # A fraction of a count in an empty bin is a log barrier that keeps its rate positive.
         soft = copy(self)
-        soft.data = self.data + empty * min(0.1, 0.1 * gap / empty.sum())
+        soft.data = self.data + empty * min(0.1, 0.1 * gap / int(empty.sum()))
         return soft
 
     def select(self, pick: Callable[[Array], Array]) -> PoissonNoise:
         return PoissonNoise(pick(self.data), pick(self.background), pick(self.exposure))
 
     def misfit(self, r: Array) -> float:
-        rate = self._rate(r)
-        if self._is_confined and rate[self.valid].min() <= 0:
+        if self._is_confined and (self.valid & (self._rate(r) <= 0)).any():
             return np.inf
-        return _half_deviance(self.data, rate)
+        return self._half_deviance(r, None)
 
     def log_normalisation(self) -> float:
-        from scipy.special import gammaln, xlogy
-
         if self._normalisation is not None:
             return self._normalisation
-        return float(np.sum(xlogy(self.data, self.data) - self.data - gammaln(self.data + 1)))
+        special, counts = scipy_for(self.data, "special"), self.data
+        return float(np.sum(special.xlogy(counts, counts) - counts - special.gammaln(counts + 1)))
 
     def multiplier(self, r: Array, proposed: Array | None = None) -> Array:
-        implied = _quotient(self.data, self._rate(r))
         if proposed is None:
-            ratio = (self.data > 0) * 1.0
-        else:
-            # The floor is far enough from zero to survive the round trip through ratio - 1.
-            ratio = np.maximum(self._ratio(proposed), np.clip(implied / 10, 1e-12, 0.1))
-        return self.exposure * (ratio * (self.data > 0) - 1)
+            return self.exposure * ((self.data > 0) - 1.0)
+        return _moved_inside(self.data, r, self.exposure, self.background, proposed)
 
     def linearise(self, r: Array, u: Array) -> tuple[Array, Array]:
-        # Linearising ratio * rate = counts in both factors is far safer than in the rate alone.
-        rate, ratio = self._rate(r), self._ratio(u)
-        variance = (ratio * rate).clip(0)
-        root_weight = self.exposure * np.sqrt(_quotient(ratio, rate))
-        return root_weight, _quotient(self.data - variance, np.sqrt(variance))
+        root_weight, pull = np.empty_like(self.data), np.empty_like(self.data)
+        _linearise(root_weight, pull, self.data, r, self.exposure, self.background, u)
+        return root_weight, pull
 
     def gap(self, r: Array, u: Array) -> float:
-        return _half_deviance(self.data, self._rate(r) * self._ratio(u))
+        return self._half_deviance(r, u)
 
     def root_weight(self, r: Array) -> Array:
-        return self.exposure * _quotient(np.sqrt(self.data), self._rate(r))
+        return self.exposure * quotient(np.sqrt(self.data), self._rate(r))
 
     def observed(self) -> Array:
-        return _quotient(self.data - self.background, self.exposure)
+        return quotient(self.data - self.background, self.exposure)
 
     def deviation(self, r: Array | None = None) -> Array:
         variance = self.data if r is None else self._rate(r).clip(0)
-        return _quotient(np.sqrt(variance), self.exposure)
+        return quotient(np.sqrt(variance), self.exposure)
 
     def proximal(self, base: Array, unit: float, coupling: Array) -> Callable[[Array], Array]:
         # y = z + zero is the rate over the gain, and solves a quadratic.
         gain = self.exposure * unit
-        zero = _quotient(self._rate(base), gain)
+        zero = quotient(self._rate(base), gain)
         drift, square = zero - gain / coupling, 4 * self.data / coupling
 
         def moved(t: Array) -> Array:
@@ -129,16 +124,40 @@ class PoissonNoise(Likelihood):
     def _rate(self, r: Array) -> Array:
         return self.exposure * r + self.background
 
-    def _ratio(self, u: Array) -> Array:
-        return _quotient(u + self.exposure, self.exposure)
+    def _half_deviance(self, r: Array, u: Array | None) -> float:
+        value, forbidden = _deviance(self.data, r, self.exposure, self.background, u)
+        return np.inf if forbidden else value
 
 
-def _quotient(top: Array, bottom: Array) -> Array:
-    return np.divide(top, bottom, np.zeros(bottom.shape), where=bottom > 0)
+def _over(xp: Any, top: Array, bottom: Array) -> Array:
+    return xp.where(bottom > 0, top / xp.where(bottom > 0, bottom, 1), 0)
 
 
-def _half_deviance(counts: Array, rate: Array) -> float:
-    seen = counts > 0
-    if (rate[seen] <= 0).any():
-        return np.inf
-    return float(np.sum(rate - counts)) + dot(counts[seen], np.log(counts[seen] / rate[seen]))
+@fused
+def _deviance(xp: Any, counts: Array, r: Array, exposure: Array, background: Array, u: Any) -> Any:
+    """Half of it; and the number of bins whose counts the rate forbids."""
+    rate = exposure * r + background
+    rate = rate if u is None else rate * _over(xp, u + exposure, exposure)
+    is_lit = (counts > 0) & (rate > 0)
+    logs = xp.log(xp.where(is_lit, counts, 1) / xp.where(is_lit, rate, 1))
+    return rate - counts + counts * logs, (counts > 0) ^ is_lit
+
+
+@mapped
+def _moved_inside(
+    xp: Any, counts: Array, r: Array, exposure: Array, background: Array, u: Array
+) -> Array:
+    # The floor is far enough from zero to survive the round trip through ratio - 1.
+    floor = xp.clip(_over(xp, counts, exposure * r + background) / 10, 1e-12, 0.1)
+    ratio = xp.maximum(_over(xp, u + exposure, exposure), floor)
+    return exposure * (xp.where(counts > 0, ratio, 0) - 1)
+
+
+@fused
+def _linearise(xp: Any, root_weight: Array, pull: Array, *terms: Array) -> None:
+    # Linearising ratio * rate = counts in both factors is far safer than in the rate alone.
+    counts, r, exposure, background, u = terms
+    rate, ratio = exposure * r + background, _over(xp, u + exposure, exposure)
+    variance = xp.maximum(ratio * rate, 0)
+    root_weight[...] = exposure * xp.sqrt(_over(xp, ratio, rate))
+    pull[...] = _over(xp, counts - variance, xp.sqrt(variance))

@@ -5,7 +5,7 @@ from math import exp, log
 
 import numpy as np
 
-from ..arrays import map_on_cores
+from ..arrays import host_size, map_on_cores
 from ..inference import AlphaPath, Outcome
 from ..inference.outcome import Choices
 from ..inference.search import parabola
@@ -64,7 +64,7 @@ class _Search:
     def _assess(self, fits: tuple[SlopeFit, SlopeFit]) -> _Trial:
         self._study.options.progress("Trying edges")
         data = fits[0]
-        signals = map_on_cores(lambda i: fits[i].learn().state.signal, 2, data.state.x.size)
+        signals = map_on_cores(lambda i: fits[i].learn().state.signal, 2, host_size(data.state.x))
         assessment = self._study.risk.of_twins(*signals)
         self.trials.append(_Trial(data.style, log(data.state.typical), assessment, data.entropy()))
         return self.trials[-1]
@@ -132,7 +132,7 @@ def edge(study: Study) -> Candidate:
 def _typical_slope(glance: Glance) -> float:
     smooth, error = glance.smoothed(glance.psf_widths)
     axes = [axis for axis in range(-glance.ndim, 0) if smooth.shape[axis] > 1]
-    squares = [np.mean(np.diff(smooth, axis=axis) ** 2) for axis in axes]
+    squares = [float(np.mean(np.diff(smooth, axis=axis) ** 2)) for axis in axes]
     return max(float(np.mean(squares or 0)) ** 0.5, 0.05 * float(np.median(error)))
 
 

@@ -10,7 +10,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, filtered, half_spectrum_frequencies, mode_mean
+from ..arrays import (
+    Array,
+    beside,
+    block_length,
+    filtered,
+    is_uniform,
+    mode_mean,
+    quotient,
+    thinned,
+    to_host,
+)
 from ..inference import Fit, Outcome, infer
 from ..inference.outcome import Choices
 from ..likelihoods import Likelihood
@@ -39,7 +49,8 @@ class Fitted:
     @cached_property
     def typical_quanta(self) -> Array:
         """One for each field, shaped to broadcast against the fields."""
-        return np.median(self.quanta, range(1, self.quanta.ndim), keepdims=True)
+        medians = [np.median(thinned(own, 300_000)) for own in self.quanta]
+        return np.stack(medians).reshape(-1, *[1] * (self.quanta.ndim - 1))
 
     @cached_property
     def hidden(self) -> Array:
@@ -60,9 +71,9 @@ class Fields:
     def __init__(self, glance: Glance, filters: Array, prior: type[Prior], offset: float) -> None:
         self.glance, self.filters, self.offset = glance, filters, offset
         self._prior, blur = prior, glance.blur
-        self._identity = blur.input_filter(np.ones(filters.shape[1:]), keeps_sign=True)
+        self._identity = blur.input_filter(np.ones_like(filters[0]), keeps_sign=True)
         self.shape = (len(filters), *blur.input_shape)
-        self._frequencies = half_spectrum_frequencies(blur.grid)
+        self._frequencies = blur.frequencies()
         self._shares, self._powers = _grouped(filters**2, blur.total_power)
         #: The error of one element of each field, were it alone.
         self.errors = self.column(
@@ -70,7 +81,7 @@ class Fields:
         )
 
     def column(self, values: Array | list[float]) -> Array:
-        return np.reshape(values, (-1, *[1] * (len(self.shape) - 1)))
+        return beside(values, self.filters).reshape((-1, *[1] * (len(self.shape) - 1)))
 
     def smooth(self, values: Array, width: float) -> Array:
         """Positive values under a Gaussian, whose `width` is in units of the PSF's."""
@@ -85,7 +96,7 @@ class Fields:
         last: Fitted | None,
     ) -> Fitted:
         """A rough fit. `model` is in the signal's units."""
-        gains = [q if np.ptp(q) else np.asarray(q.flat[0]) for q in quanta]
+        gains = [q[(*[0] * q.ndim, ...)] if is_uniform(q) else q for q in quanta]
         basis = Bank(self._identity, self.filters, gains, keeps_sign=self._prior.is_positive)
         prior = self._prior(model / quanta, basis, self.offset)
         problem = Problem(
@@ -106,11 +117,13 @@ class Fields:
 
         The fields' `variances` and the `noise` are taken to hold all round each place.
         """
-        unit = float(np.median(noise.ravel()[:: noise.size // 1000 | 1]))
+        unit = float(np.median(thinned(noise, 1000)))
         terms = np.vstack([variances.reshape(len(variances), -1), noise.ravel()]) / unit
-        powers = np.vstack([self._powers, np.ones(len(self._shares))]).T.astype(np.float32)
+        powers = np.vstack([self._powers, np.ones_like(self._shares)]).T.astype(np.float32)
         gains = (self._powers[fields] * self._shares).astype(np.float32)
-        blocks = np.array_split(terms.astype(np.float32), 1 + noise.size // 4096, axis=1)
+        blocks = np.array_split(
+            terms.astype(np.float32), 1 + noise.size // block_length(noise, 4096), axis=1
+        )
         found = np.hstack([gains @ (1 / (powers @ block)) for block in blocks])
         return found.reshape(-1, *noise.shape).astype(float) / unit
 
@@ -122,10 +135,10 @@ class Fields:
             weight = np.minimum(glance.likelihood.expected_weight(prediction), 30 * weight)
         if glance.blur.has_exposures:
             weight = weight.mean(axis=0)
-        if not np.ptp(weight):
+        if is_uniform(weight):
             return np.broadcast_to(1 / weight.flat[0], self.shape[1:])
         seen = glance.blur.extend(weight > 0)
-        variance = np.divide(1, glance.blur.extend(weight), np.zeros(seen.shape), where=seen)
+        variance = quotient(1, glance.blur.extend(weight))
         slight = 1e-3 / glance.typical_weight
         return (self.smooth(variance, 0.7) + slight) / (self.smooth(seen * 1.0, 0.7) + 1e-3)
 
@@ -150,7 +163,7 @@ class Fields:
                 strict=True,
             )
         ]
-        ratio = (_INERTIA - 2 * np.array(entropy)) / (_INERTIA + good * seen.size)
+        ratio = (_INERTIA - 2 * np.array(entropy)) / (_INERTIA + to_host(good) * seen.size)
         return fitted.typical_quanta * self.column(ratio.clip(0.2, 4))
 
 
@@ -175,10 +188,10 @@ def outcome_of(fitted: Fitted, method: str, options: Options, choices: Choices) 
 def _grouped(filters: Array, power: Array) -> tuple[Array, Array]:
     """Modes that look alike, merged: each group's share of all, and each field's power in it."""
     keys = np.minimum(-2 * np.log10(power / power.max() + 1e-30), 16).astype(int)
-    shape = filters / filters.max(axis=tuple(range(1, filters.ndim)), keepdims=True)
+    shape = np.stack([f / f.max() for f in filters])
     keys = keys * 64 + np.minimum(-4 * np.log10(shape[-1] + 1e-30), 8).astype(int)
     keys += 9 * (shape > 0.3).sum(axis=0).clip(0, 6)
     counts = np.bincount(keys.ravel())
     used = counts > 0
-    sums = np.array([np.bincount(keys.ravel(), (f * power).ravel())[used] for f in filters])
+    sums = np.stack([np.bincount(keys.ravel(), (f * power).ravel())[used] for f in filters])
     return counts[used] / keys.size, sums / counts[used]

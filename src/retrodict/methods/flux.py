@@ -1,8 +1,10 @@
 """Keeping a positive fit from adding flux: faint light lets it follow the noise upwards only."""
 
+from typing import Any
+
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, summed
 from ..solvers import Solution, solve
 from .glance import Glance
 
@@ -15,20 +17,31 @@ _DEEPEST = 200.0
 class _Excess:
     """By how much a prediction's mean exceeds that of the data in `region`."""
 
-    def __init__(self, glance: Glance, weight: Array, region: Array, floor: float) -> None:
+    def __init__(self, glance: Glance, weight: Array, region: Array | bool, floor: float) -> None:
         # Only a blur's data add up to the flux.
         is_blur = glance.response is glance.blur
         self._used = (weight > glance.typical_weight / 100) & (region if is_blur else False)
         self._observed, self.allowed = 0.0, np.inf
-        if is_blur and (count := np.count_nonzero(self._used)):
-            self._observed = float(glance.likelihood.observed()[self._used].mean())
-            noise = float(np.sqrt(np.sum(1 / weight[self._used]))) / count
+        self._count = int(np.count_nonzero(self._used))
+        if self._count:
+            self._observed = _total(glance.likelihood.observed(), self._used) / self._count
+            noise = _variance(weight, self._used) ** 0.5 / self._count
             self.allowed = max(noise, _TOLERANCE * abs(self._observed - floor))
 
     def __call__(self, prediction: Array) -> float:
         if self.allowed == np.inf:
             return 0.0
-        return float(prediction[self._used].mean()) - self._observed
+        return _total(prediction, self._used) / self._count - self._observed
+
+
+@summed
+def _total(xp: Any, values: Array, used: Array) -> Array:
+    return values * used
+
+
+@summed
+def _variance(xp: Any, weight: Array, used: Array) -> Array:
+    return used / xp.where(used, weight, 1)
 
 
 class FluxBalance:
@@ -36,7 +49,7 @@ class FluxBalance:
 
     def __init__(self, glance: Glance, floor: float | None) -> None:
         self.is_needed = floor is not None and glance.floor.is_sky
-        self._excess = _Excess(glance, glance.data_weight, np.array(self.is_needed), floor or 0)
+        self._excess = _Excess(glance, glance.data_weight, self.is_needed, floor or 0)
         # Beyond this the sky is empty, and only sources are left to pay.
         self._most = 2 * glance.floor.error
 
@@ -65,7 +78,8 @@ def with_flux_kept(solution: Solution, glance: Glance) -> Solution:
     depths, excesses = [0.0], [excess(solution.prediction)]
     if excesses[0] <= excess.allowed:
         return solution
-    faint = np.exp(-problem.prior.model * np.sqrt(glance.typical_weight))
+    given = problem.prior.model.astype(float, copy=False)
+    faint = np.exp(-given * np.sqrt(glance.typical_weight))
     # The excess falls this fast at most, which it does if every pixel is faint and well measured.
     steepest = solution.alpha / glance.typical_weight
     slope = min(steepest, excesses[0])
@@ -73,7 +87,7 @@ def with_flux_kept(solution: Solution, glance: Glance) -> Solution:
         abs(excesses[-1]) > excess.allowed and len(depths) <= _MOST_SOLVES and depths[-1] < _DEEPEST
     ):
         depths.append(float(np.clip(depths[-1] + excesses[-1] / slope, 0, _DEEPEST)))
-        lowered = problem.with_model(problem.prior.model * np.exp(-depths[-1] * faint))
+        lowered = problem.with_model(given * np.exp(-depths[-1] * faint))
         trial = solve(lowered, solution.alpha, solution)
         if not trial.converged or abs(excess(trial.prediction)) > 0.97 * abs(excesses[-1]):
             break

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import as_real, half_spectrum_frequencies
+from ..arrays import as_real, beside, scipy_for, to_host
 from ..inference import Outcome, infer
 from ..inference.outcome import Choices
 from ..likelihoods import GaussianNoise, PoissonNoise
@@ -33,8 +33,10 @@ class Spectral(Tuning):
             glance = glance.with_gaussian_noise()
         blur, spectrum = glance.blur, self.spectrum or options.spectrum
         assert spectrum is not None
-        frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
-        power = np.broadcast_to(as_real(spectrum(frequency), "spectrum"), frequency.shape)
+        frequency = radial_frequency(blur.frequencies())
+        power = spectrum(frequency if self.spectrum else to_host(frequency))
+        power = beside(as_real(power, "spectrum", stay=True), frequency)
+        power = np.broadcast_to(power, frequency.shape)
         if not (np.isfinite(power).all() and power.min() >= 0 and power.any()):
             raise ValueError("The spectrum must be finite and not negative, at zero frequency too.")
         peak = float(power.max())
@@ -42,8 +44,8 @@ class Spectral(Tuning):
             root = blur.input_filter(np.sqrt(power / peak))
             prior: Prior = GaussianPrior(peak, root, self.level)
         else:
-            modes = blur.input_filter(np.sqrt(power)) @ FourierBasis(blur.input_shape, blur.ndim)
-            prior = SignedEntropy(1.0, modes, self.level)
+            modes = FourierBasis(blur.input_shape, blur.ndim, device=blur.device)
+            prior = SignedEntropy(1.0, blur.input_filter(np.sqrt(power)) @ modes, self.level)
         # For small amplitudes entropy's variance is 2 m / alpha, which then is the spectrum.
         natural = 1.0 if is_linear else 2.0
         problem = Problem(glance.response, glance.likelihood, prior, "auto", options.max_iterations)
@@ -88,16 +90,14 @@ def _tune(study: Study, method: str) -> Tuning:
 
 def _with_gaps_filled(glance: Glance, seed: int) -> Glance:
     """Scattered gaps make a steep scene look rough. They get a fit's values, and noise."""
-    from scipy.ndimage import maximum_filter
-
     blur, seen = glance.blur, glance.weight > 0
     if seen.mean() > 0.98 or blur.has_exposures:
         return glance
-    is_near = maximum_filter(seen, 5, axes=range(-glance.ndim, 0))
+    is_near = scipy_for(seen, "ndimage").maximum_filter(seen, 5, axes=range(-glance.ndim, 0))
     sigma = np.where(seen, glance.weight, glance.typical_weight) ** -0.5
     data = GaussianNoise(glance.image, sigma, mask=~seen)
-    noise = sigma * np.random.default_rng(seed).standard_normal(seen.shape)
-    frequency = radial_frequency(half_spectrum_frequencies(blur.grid))
+    noise = sigma * beside(np.random.default_rng(seed).standard_normal(seen.shape), seen)
+    frequency = radial_frequency(blur.frequencies())
     level = glance.level
     for _ in range(2):
         root = blur.input_filter(np.sqrt(learn_spectrum(glance)(frequency)))

@@ -4,16 +4,31 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import mul
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, cosine_frequencies, cosine_transform
+from ..arrays import (
+    Array,
+    beside,
+    cosine_frequencies,
+    cosine_transform,
+    cosine_workspace,
+    is_uniform,
+    mapped,
+    quotient,
+    thinned,
+    to_host,
+)
 from ..inference.detection import MARGIN, source_log_odds
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..operators import Convolution, Operator
 from ..solvers import Solver
 from ..solvers.holes import HoleFiller
+
+# Enough elements for a quantile.
+_SAMPLE = 300_000
 
 
 @dataclass(frozen=True)
@@ -43,16 +58,16 @@ class Glance:
         self.blur, self.ndim = blur, blur.ndim
         #: What fits use.
         self.response: Operator = blur
-        self.likelihood = likelihood
+        self.likelihood = likelihood = likelihood.on(blur.device)
         self.solver: Solver = "iterative"
         self._flat_rate = gist.flat_rate if gist else _flat_rate(likelihood)
         image, weight = likelihood.observed(), flat_weight(likelihood, self._flat_rate)
         if blur.has_exposures:
             self._shares = weight.mean(axis=tuple(range(1, weight.ndim)))
             image, weight = (weight * image).sum(axis=0), weight.sum(axis=0)
-            image = np.divide(image, weight, np.zeros_like(image), where=weight > 0)
+            image = quotient(image, weight)
         self.image, self.weight = image, weight
-        self._is_even = not any(weight.strides) or not np.ptp(weight)
+        self._is_even = is_uniform(weight)
         self.level = float(image.mean() if self._is_even else np.average(image, weights=weight))
         if gist:
             self.level, self.middle, self.floor = gist.level, gist.middle, gist.floor
@@ -64,7 +79,7 @@ class Glance:
     @cached_property
     def middle(self) -> float:
         """The median."""
-        return float(np.median(self.image[self.weight > 0]))
+        return float(np.median(self._sample(self.image)))
 
     @cached_property
     def power(self) -> Array:
@@ -73,10 +88,6 @@ class Glance:
         if not self.blur.has_exposures:
             return power
         return np.tensordot(self._shares / self._shares.sum(), power, 1).reshape(self.blur.field)
-
-    @cached_property
-    def _modes(self) -> Array:
-        return self._to_modes(self.weight * (self.image - self.level))
 
     @cached_property
     def psf_widths(self) -> Array:
@@ -88,20 +99,18 @@ class Glance:
 
     @cached_property
     def typical_weight(self) -> float:
-        return float(
-            self.weight.flat[0] if self._is_even else np.median(self.weight[self.weight > 0])
-        )
+        return float(self.weight.flat[0] if self._is_even else np.median(self._sample(self.weight)))
 
     def smoothed(self, widths: Array, less: Array | None = None) -> tuple[Array, Array]:
         """The weighted mean of the image, `less` a map, under a Gaussian; and that mean's error."""
-        level, modes = self.level, self._modes
-        if less is not None:
-            level, modes = 0.0, self._to_modes(self.weight * (self.image - less))
-        mean = self._from_modes(modes * self._gaussian(widths))
-        energy = self._energy(widths)
+        level, weight = self.level if less is None else 0.0, None if self._is_even else self.weight
+        room = cosine_workspace(self.image, float)
+        mean = _weighted(self.image, level if less is None else less, weight, out=room)
+        mean, lines = self._filtered(mean, widths), self._energy(widths)
         if self._is_even:
-            weight = self.weight.flat[0]
-            return level + mean / weight, np.sqrt(energy / weight)
+            lines[0] /= self.typical_weight
+            return _weighted(mean, -level, None), reduce(np.multiply, map(np.sqrt, lines))
+        energy = reduce(np.multiply, lines)
         slight = 1e-3 * self.weight.mean()
         total = self.smooth(self.weight, widths).clip(0) + slight
         # A Gaussian's square is a Gaussian, narrower by sqrt 2.
@@ -109,7 +118,7 @@ class Glance:
         return level + mean / total, np.sqrt(energy * squares) / total
 
     def smooth(self, values: Array, widths: Array) -> Array:
-        return self._from_modes(self._to_modes(values) * self._gaussian(widths))
+        return self._filtered(_copy(values), widths)
 
     @cached_property
     def blurred_weight(self) -> Array:
@@ -158,16 +167,20 @@ class Glance:
 
     def _smoothed_sample(self, widths: Array) -> tuple[Array, Array]:
         mean, error = self.smoothed(widths)
-        seen, every = self.weight > 0, max(1, mean.size // 300_000) | 1
-        return mean[seen][::every], np.broadcast_to(error, seen.shape)[seen][::every]
+        return self._sample(mean), self._sample(np.broadcast_to(error, mean.shape))
+
+    def _sample(self, values: Array) -> Array:
+        """Some of those that lie on valid data."""
+        return thinned(values if self._is_even else values[self.weight > 0], _SAMPLE)
 
     @cached_property
     def spectrum(self) -> tuple[Array, float]:
-        """The power of each cosine mode, averaged over frames, and the noise's."""
+        """The power of each cosine mode, averaged over frames, on the host; and the noise's."""
         seen = self.weight > 0
         image = np.where(seen, self.image - self.level, 0)
         # Edges and holes would leak the strong modes into the weak.
-        taper = reduce(np.multiply, np.ix_(*map(_tukey, self.blur.field))) * np.ones_like(image)
+        lines = (beside(line, image) for line in np.ix_(*map(_tukey, self.blur.field)))
+        taper = reduce(np.multiply, lines, np.ones_like(image))
         if not seen.all():
             HoleFiller(seen, self.ndim).fill(image)
             taper *= (2 * self.smooth(seen * 1.0, np.full(self.ndim, 3.0)) - 1).clip(1e-3, 1) ** 2
@@ -176,7 +189,7 @@ class Glance:
         # Filling scattered gaps spreads each datum's noise over them.
         noise /= np.average(seen, weights=taper**2)
         power = power.reshape(-1, *self.blur.field).mean(axis=0)
-        return power, float(noise)
+        return to_host(power), float(noise)
 
     @cached_property
     def skewness(self) -> float:
@@ -201,7 +214,7 @@ class Glance:
             shape = self._gaussian(widths) ** 2
             for strength in (1, 3, 10):  # in units of the faintest field that could be told
                 gain = shape * strength / np.sqrt(np.sum(shape**2) / 2)
-                odds.append(np.sum(white * gain / (1 + gain) - np.log1p(gain)) / 2)
+                odds.append(float(np.sum(white * gain / (1 + gain) - np.log1p(gain))) / 2)
                 if odds[-1] > threshold:
                     return True
             mean, error = self.smoothed(widths)
@@ -209,31 +222,47 @@ class Glance:
             odds.append(source_log_odds(significance[self.weight > 0]))
         return bool(logsumexp(odds) > threshold)
 
-    def _energy(self, widths: Array) -> Array:
-        """The sum of the squared kernel at each pixel. Near an edge its mirror image adds to it."""
+    def _energy(self, widths: Array) -> list[Array]:
+        """The sum of the squared kernel, along each axis. Near an edge its mirror image adds."""
         lines = []
         for n, width in zip(self.blur.field, widths, strict=True):
             power = gaussian_transfer([np.pi * np.fft.fftfreq(2 * n, 0.5)], np.array([width])) ** 2
             overlap = np.fft.ifft(power).real
             lines.append(overlap[0] + overlap[1::2])
-        return reduce(np.multiply, np.ix_(*lines))
+        return [beside(line, self.image) for line in np.ix_(*lines)]
 
     def _gaussian(self, widths: Array) -> Array:
-        return gaussian_transfer(cosine_frequencies(self.blur.field), widths)
+        return gaussian_transfer(cosine_frequencies(self.blur.field, self.image), widths)
 
     def _to_modes(self, values: Array) -> Array:
-        return cosine_transform(np.array(values, float), self.ndim)
+        return cosine_transform(_copy(values), self.ndim)
 
-    def _from_modes(self, modes: Array) -> Array:
-        return cosine_transform(modes, self.ndim, forward=False)
+    def _filtered(self, room: Array, widths: Array) -> Array:
+        modes = cosine_transform(room, self.ndim)
+        factors = _gaussian_lines(cosine_frequencies(self.blur.field, modes), widths)
+        return cosine_transform(_product(modes, *factors, out=modes), self.ndim, forward=False)
+
+
+def _copy(values: Array) -> Array:
+    return _product(values, out=cosine_workspace(values, float))
+
+
+@mapped
+def _weighted(xp: Any, image: Array, level: Array | float, weight: Array | None) -> Array:
+    return image - level if weight is None else (image - level) * weight
+
+
+@mapped
+def _product(xp: Any, *factors: Array) -> Array:
+    return reduce(mul, factors)
 
 
 def psf_widths(blur: Convolution) -> Array:
     """For each axis, the deviation in pixels of a Gaussian with the same half-power point."""
-    widths = []
+    widths, power = [], blur.total_power
     for axis, n in enumerate(blur.field):
-        power: Any = np.moveaxis(blur.total_power, axis, 0)
-        along = power[(..., *[0] * (blur.ndim - 1))][: blur.grid[axis] // 2 + 1]
+        lines: Any = np.moveaxis(power, axis, 0)
+        along = to_host(lines[(..., *[0] * (blur.ndim - 1))])[: blur.grid[axis] // 2 + 1]
         places = np.arange(n) * blur.grid[axis] / (2 * n)
         line = np.interp(places, np.arange(len(along)), along / along[0])
         first = int(np.argmax(line < 0.5)) or n - 1
@@ -244,14 +273,17 @@ def psf_widths(blur: Convolution) -> Array:
 
 def gaussian_transfer(frequencies: list[Array], widths: Array) -> Array:
     """The transform of the discrete Gaussian, which is positive at any width."""
-    factors = (np.exp(w**2 * (np.cos(k) - 1)) for k, w in zip(frequencies, widths, strict=True))
-    return reduce(np.multiply, factors)
+    return reduce(np.multiply, _gaussian_lines(frequencies, widths))
+
+
+def _gaussian_lines(frequencies: list[Array], widths: Array) -> list[Array]:
+    return [np.exp(w**2 * (np.cos(k) - 1)) for k, w in zip(frequencies, widths, strict=True)]
 
 
 def flat_weight(likelihood: Likelihood, rate: float | None = None) -> Array:
     """A bin's own count would bias its weight, so counts take the variance of a flat scene."""
     rate = rate or _flat_rate(likelihood)
-    return likelihood.expected_weight(None if rate is None else np.asarray(rate))
+    return likelihood.expected_weight(None if rate is None else beside(rate, likelihood.data))
 
 
 def _flat_rate(likelihood: Likelihood) -> float | None:

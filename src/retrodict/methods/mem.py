@@ -6,7 +6,7 @@ from math import exp, log
 
 import numpy as np
 
-from ..arrays import Array, half_spectrum_frequencies
+from ..arrays import Array
 from ..inference import AlphaPath, Fit, Outcome, infer
 from ..inference.infer import RULES, stiffest
 from ..inference.outcome import Choices
@@ -173,7 +173,7 @@ def _problems(
     """The problem at each alpha, and ln of the least and the largest alpha worth trying."""
     blur, basis = glance.blur, None
     if recipe.width:
-        frequencies = half_spectrum_frequencies(blur.grid)
+        frequencies = blur.frequencies()
         kernel = gaussian_transfer(frequencies, recipe.width * psf_widths)
         basis = blur.input_filter(kernel, keeps_sign=True)
     prior = (Entropy if recipe.positive else SignedEntropy)(

@@ -1,8 +1,10 @@
 """The model to which entropy falls back: the data's broad shape, where it is above the noise."""
 
+from typing import Any
+
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, fused, mapped, thinned
 from .glance import Glance
 
 # The model is smoothed over this many times the resolution.
@@ -20,21 +22,23 @@ class BroadModel:
     def __init__(self, glance: Glance, offset: float, resolution: Array, *, positive: bool) -> None:
         mean, error = glance.smoothed(resolution)
         mean -= offset
-        self._error = float(np.median(error))
-        size = (
-            _significant(glance, offset, resolution, mean, error)
-            if positive
-            else np.hypot(mean, error) / 2
-        )
+        self._error = float(np.median(thinned(error, 300_000)))
+        if positive:
+            size, is_lit = _shrunk(mean, error), bool((mean > 3 * _THRESHOLD * error).all())
+            del mean, error
+            if not is_lit:
+                _add_wider(size, glance, offset, resolution)
+        else:
+            size = np.hypot(mean, error) / 2
         # A mean of roots lets a star raise the sky round it far less than a plain mean would.
-        root = glance.smooth(np.sqrt(size), _SCALE * resolution)
-        self._light = glance.blur.extend(np.where(root > 0.03 * np.sqrt(self._error), root**2, 0))
+        root = glance.smooth(np.sqrt(size, out=size), _SCALE * resolution)
+        self._light = glance.blur.extend(_square_over(root, 0.03 * self._error**0.5, out=size))
         self._has_blanks = not self._light.all()
         # Noise alone gives the slope p = A^T u / alpha a scatter of this, over alpha.
         self._pull = self._error * glance.typical_weight
         light = self._light[glance.blur.frame]
-        variance = light * (1 if positive else 2)
-        gain = dot(variance**2, glance.weight) / (variance.sum() or 1)
+        squares, total = _moments(light, glance.weight)
+        gain = (1 if positive else 2) * squares / (total or 1)
         #: The largest alpha that still leaves the data to set the scales that the model took.
         self.stiffest = max(gain / _LEAST_GAIN, self._pull / 2)
         #: The alpha at which the noise moves a resolution element by about its own size.
@@ -51,20 +55,24 @@ class BroadModel:
         return self._light + self._error * np.exp(-depth)
 
 
-def _significant(
-    glance: Glance, offset: float, resolution: Array, mean: Array, error: Array
-) -> Array:
-    """The light that stands out at the resolution, plus what wider smoothing finds in the rest."""
-    light = _shrunk(mean, error)
+def _add_wider(light: Array, glance: Glance, offset: float, resolution: Array) -> None:
+    """To the light that stands out at the resolution, what wider smoothing finds in the rest."""
     for scale in (3, 9, 27):
-        if (mean > 3 * _THRESHOLD * error).all():
-            break
-        rest, wide_error = glance.smoothed(scale * resolution, less=light + offset)
-        light += _shrunk(rest, wide_error)
-    return light
+        light += _shrunk(*glance.smoothed(scale * resolution, less=light + offset))
 
 
-def _shrunk(mean: Array, error: Array) -> Array:
+@mapped
+def _square_over(xp: Any, root: Array, least: float) -> Array:
+    return xp.where(root > least, root * root, 0)
+
+
+@fused
+def _moments(xp: Any, light: Array, weight: Array) -> Any:
+    return (light * weight, light), light
+
+
+@mapped
+def _shrunk(xp: Any, mean: Array, error: Array) -> Array:
     """Zero below the threshold, and tending to `mean` above it."""
     least = _THRESHOLD * error
-    return np.where(mean > least, mean - least**2 / np.maximum(mean, least), 0)
+    return xp.maximum(mean - least * least / xp.maximum(mean, least), 0)

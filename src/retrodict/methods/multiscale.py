@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, half_spectrum_frequencies, mode_mean
+from ..arrays import Array, mode_mean, namespace, to_host
 from ..inference import Outcome
 from ..inference.detection import MARGIN
 from ..inference.outcome import Choices
@@ -52,9 +52,9 @@ class _Scales:
 
     def __init__(self, glance: Glance, offset: float, widths: tuple[float, ...]) -> None:
         self.glance, self.widths, self.has_points = glance, widths, widths[0] == 0
-        frequencies = half_spectrum_frequencies(glance.blur.grid)
+        frequencies = glance.blur.frequencies()
         filters = [gaussian_transfer(frequencies, w * glance.psf_widths) for w in self.widths]
-        self.fields = Fields(glance, np.array(filters), Entropy, offset)
+        self.fields = Fields(glance, np.stack(filters), Entropy, offset)
         self.points = PointField(self.fields)
         self.balance = FluxBalance(glance, offset)
 
@@ -84,7 +84,7 @@ class _Scales:
                 fall = self.balance.raised(last.fall, last.fitted.solution.prediction)
                 model *= np.exp(-np.minimum(fall * self.glance.typical_weight * quanta, 30))
         if self.has_points:
-            quanta = quanta * np.ones(fields.shape)
+            quanta = np.broadcast_to(quanta, fields.shape).copy()
             variances = self._variances(fitted) if fitted else model * quanta
             quanta[0], model[0] = self.points.prior(variances, fitted, index)
         return _Round(fields.fit(likelihood, quanta, model, fitted), fall, index)
@@ -116,10 +116,13 @@ class _Scales:
         glance, offset = self.glance, self.fields.offset
         floor = max(glance.floor.level, offset)
         if self.has_points:
-            model = np.full(self.fields.shape, self._light / (len(self.widths) - 1))
+            model = namespace(glance.image).full(
+                self.fields.shape, self._light / (len(self.widths) - 1)
+            )
         else:
             broad = BroadModel(glance, floor, glance.psf_widths, positive=True)
-            model = np.array([broad.at(1 / q) for q in self.fields.errors.flat]) / len(self.widths)
+            errors = self.fields.errors.ravel().tolist()
+            model = np.stack([broad.at(1 / error) for error in errors]) / len(self.widths)
         model[-1] += floor - offset
         return model
 
@@ -128,7 +131,7 @@ class _Scales:
         return self._locally(np.sqrt(hidden)) ** 2 + 1e-9 * self.glance.floor.error
 
     def _locally(self, values: Array) -> Array:
-        local = np.zeros(values.shape)
+        local = np.zeros_like(values, float)
         for k in range(self.has_points, len(local)):
             local[k] = self.fields.smooth(values[k], float(np.hypot(1, self.widths[k])))
         return local
@@ -166,7 +169,7 @@ class Multiscale(Tuning):
             "scales": tuple(w * glance.psf_width for w in scales.widths),
             "points": scales.has_points,
         }
-        least = np.zeros(scales.fields.shape)
+        least = namespace(glance.image).zeros(scales.fields.shape)
         if scales.has_points:
             least[0] = scales.points.least_variance(last.fitted)
         outcome = outcome_of(last.fitted, "multiscale", options, choices)
@@ -243,5 +246,5 @@ def _tuning(trial: _Trial) -> Multiscale:
     scales, rounds = trial.scales, list(trial.rounds)
     while scales.has_points and len(rounds) < _POINT_ROUNDS:
         rounds.append(scales.learned(rounds[-1]))
-    schedule = [one.fitted.typical_quanta for one in rounds]
+    schedule = [to_host(one.fitted.typical_quanta) for one in rounds]
     return Multiscale(scales.fields.offset, scales.widths, schedule, start=(scales, rounds[-1]))

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Shape, is_uniform, quotient, to_host
 from ..likelihoods import Likelihood
 from ..operators import Convolution
 from .glance import Glance
@@ -48,7 +49,7 @@ def representative(whole: Glance) -> Patches:
         np.linspace(0, n - s, -(-n // s)).astype(int) for n, s in zip(field, side, strict=True)
     ]
     tiles = [tuple(map(slice, corner, np.add(corner, side))) for corner in product(*starts)]
-    activity = np.array([_activity(whole.image[tile], whole.weight[tile]) for tile in tiles])
+    activity = _activities(whole, starts, side).ravel()
     chance = (activity > 0) * (0.7 * activity / activity.sum() + 0.3 / len(tiles))
     order = np.argsort(activity, kind="stable")
     quantiles = (np.arange(count) + 0.5) / count * chance.sum()
@@ -63,9 +64,21 @@ def representative(whole: Glance) -> Patches:
     return Patches(Glance(blur, likelihood), patches.weights, patches.places)
 
 
-def _activity(image: Array, weight: Array) -> float:
-    """The scatter of a tile, or zero if it is mostly missing."""
-    seen = weight > 0
-    return (
-        float(image[seen].std() + np.mean(weight[seen]) ** -0.5) * seen.mean() if seen.any() else 0
-    )
+def _activities(whole: Glance, starts: list[Array], side: Shape) -> Array:
+    """The scatter of each tile, times the share of it that is not missing."""
+
+    def means(values: Array) -> Array:
+        for axis, (corners, length) in enumerate(zip(starts, side, strict=True)):
+            lines = np.moveaxis(values, axis, 0)
+            values = np.stack([lines[a : a + length].mean(axis=0) for a in corners.tolist()], axis)
+        return to_host(values)
+
+    share: Any
+    weight: Any
+    image, share, weight = whole.image - whole.level, 1.0, whole.typical_weight
+    if not is_uniform(whole.weight):
+        image *= (seen := whole.weight > 0)
+        share = means(seen)
+        weight = quotient(means(whole.weight), share)
+    mean, square = (quotient(means(x), np.asarray(share)) for x in (image, image * image))
+    return (np.sqrt((square - mean**2).clip(0)) + quotient(1, np.sqrt(weight))) * share

@@ -6,10 +6,11 @@ entropy steadies that fit, in place of the early stop on which maximum likelihoo
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from ..arrays import Array, rfft
+from ..arrays import Array, beside, namespace, rfft, scipy_for
 from ..inference import Fit, Outcome, infer
 from ..inference.outcome import Choices
 from ..likelihoods import PoissonNoise
@@ -58,14 +59,14 @@ class _Pixons:
         self.glance, self.radii, blur = glance, radii, glance.blur
         self._offset, self._options = offset, options
         lines = np.ix_(*(np.fft.fftfreq(n) * n for n in blur.grid))
-        square = np.asarray(sum(line**2 for line in lines))
+        square = reduce(np.add, (beside(line**2, glance.image) for line in lines))
         kernels = [KERNELS[shape](square / radius**2) for radius in self.radii]
         #: The pixels in each kernel, counted at its peak's height.
-        self.areas = np.array([kernel.sum() for kernel in kernels])
-        self._filters = np.array([rfft(k / k.sum(), blur.ndim).real for k in kernels])
-        self._identity = blur.input_filter(np.ones(self._filters.shape[1:]), keeps_sign=True)
+        self.areas = np.array([float(kernel.sum()) for kernel in kernels])
+        self._filters = np.stack([rfft(k / k.sum(), blur.ndim).real for k in kernels])
+        self._identity = blur.input_filter(np.ones_like(self._filters[0]), keeps_sign=True)
         self.broad = broad = BroadModel(glance, offset, glance.psf_widths, positive=True)
-        self.rungs = np.zeros(blur.input_shape)
+        self.rungs = namespace(square).zeros(blur.input_shape)
         self.solution = self.fitted(alpha or min(_FIRST * broad.natural, broad.stiffest), None)
         self._narrowest = self._squares(self.solution.prediction)
 
@@ -76,9 +77,10 @@ class _Pixons:
 
     def fitted(self, alpha: float, last: Solution | None, *, rough: bool = True) -> Solution:
         glance, options, rungs = self.glance, self._options, self.rungs
-        used = np.arange(int(rungs.min()), int(np.ceil(rungs.max())) + 1)
-        shares = [(1 - abs(rungs - k)).clip(0) for k in used]
-        basis = Bank(self._identity, self._filters[used], shares, keeps_sign=True, is_shared=True)
+        first, end = int(rungs.min()), int(np.ceil(rungs.max())) + 1
+        shares = [(1 - abs(rungs - k)).clip(0) for k in range(first, end)]
+        filters = self._filters[first:end]
+        basis = Bank(self._identity, filters, shares, keeps_sign=True, is_shared=True)
         given = options.model
         model = self.broad.at(alpha) if given is None else glance.blur.extend(given)
         effort = _ROUND_EFFORT if rough else options.max_iterations
@@ -187,13 +189,12 @@ def pixon(study: Study) -> Pixon:
 
 
 def _on_ladder(values: Array, rungs: Array) -> Array:
-    return np.exp(np.interp(rungs, np.arange(len(values)), np.log(values)))
+    return np.exp(np.interp(rungs, *beside([np.arange(len(values)), np.log(values)], rungs)))
 
 
 def log_arrangements(counts: Array, areas: Array) -> float:
     """ln N! / (n^N prod N_i!), where each pixel is 1 / area of a pixon that is as bright as it."""
-    from scipy.special import gammaln
-
+    gammaln = scipy_for(counts, "special").gammaln
     total, cells = counts.sum(), np.sum(1 / areas)
     return float(
         gammaln(total + 1) - total * np.log(cells) - np.sum(gammaln(areas * counts + 1) / areas)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, rfft
+from ..arrays import Array, beside, namespace, rfft
 from .fields import Fields, Fitted
 from .glance import Glance
 
@@ -37,7 +37,7 @@ def may_be_points(glance: Glance) -> bool:
     """Whether the brightest sources look enough like the PSF to be worth a trial."""
     if glance.skewness < _SKEWNESS:
         return False
-    point: Any = np.zeros(glance.blur.input_shape)
+    point: Any = namespace(glance.image).zeros(glance.blur.input_shape)
     point[(..., *(n // 2 for n in glance.blur.grid))] = 1
     spot = glance.blur.apply(point).reshape(-1, *glance.image.shape).mean(axis=0)
     image = np.where(glance.weight > 0, glance.image, glance.level)
@@ -63,7 +63,7 @@ class PointField:
         error = (fields.precision(variances, noise, slice(1))[0] * self._coverage) ** -0.5
         threshold, sure = _WARY if index < _WARY_ROUNDS else _OPEN
         depth = threshold * _QUANTUM
-        model = np.asarray(0.1 * np.exp(-depth))
+        model = beside(0.1 * np.exp(-depth), error)
         if last is not None:
             points = last.hidden[0] / error
             local = fields.smooth(points, _CORE)
@@ -93,8 +93,8 @@ class PointField:
 
     @cached_property
     def _peak(self) -> float:
-        point = np.zeros(self._fields.glance.blur.grid)
-        point.flat[0] = 1
+        point = namespace(self._fields.filters).zeros(self._fields.glance.blur.grid)
+        point.ravel()[0] = 1
         return float(self._fields.smooth(point, _CORE).flat[0])
 
     @cached_property

@@ -17,7 +17,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Array, cosine_transform, dot
+from ..arrays import Array, beside, cosine_transform, dot, to_host
 from ..inference import Fit
 from ..inference.search import Score
 from ..likelihoods import Likelihood
@@ -93,14 +93,16 @@ class RestorationRisk:
         self._glance = glance = patches.glance
         self._likelihood, self._seed = glance.likelihood, seed
         power = glance.blur.cosine_power
-        limit = _REACH * _power_at_unit_signal_to_noise(glance.power, *glance.spectrum)
-        limit = max(limit, _DEEPEST * glance.power.max())
+        limit = _REACH * _power_at_unit_signal_to_noise(to_host(glance.power), *glance.spectrum)
+        limit = max(limit, _DEEPEST * float(glance.power.max()))
         self._inverse = np.sqrt(power) / (power + limit)
 
         weight = glance.blurred_weight
         # Errors count alike everywhere, except where the data are too noisy to judge them.
         typical = np.median(weight[weight > 0])
-        self._emphasis = np.sqrt(patches.weights * np.minimum(typical, _NOISIEST**2 * weight))
+        self._emphasis = np.sqrt(
+            beside(patches.weights, weight) * np.minimum(typical, _NOISIEST**2 * weight)
+        )
         self._observed, self._deviation = self._likelihood.observed(), self._likelihood.deviation()
 
     def __call__(self, fit: Fit) -> Score:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from math import log
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, dot, in_blocks
+from ..arrays import Array, mapped, summed
 from ..inference import DerivativeFit
 from ..likelihoods import Likelihood
 from ..operators.differences import pairs
@@ -109,7 +110,7 @@ class SlopeFit:
         solution = Solution(
             problem,
             alpha,
-            slope=_asinh(ratio),
+            slope=_mapped_asinh(ratio),
             multiplier=np.zeros(()),
             hidden=signal,
             prediction=prediction,
@@ -134,22 +135,25 @@ class SlopeFit:
 
     def _run(self, slopes: Array, model: Array) -> None:
         """Under the parabola that touches -alpha S at these slopes, and lies above it elsewhere."""
-        stiffness, alpha = np.empty_like(slopes), self.state.typical
-
-        def block(slopes: Array, model: Array, stiffness: Array) -> None:
-            size = abs(slopes) + 0.02 * model  # asinh(x) / x has no value at zero
-            np.divide(alpha * _asinh(size / (2 * model)), size, out=stiffness)
-
-        in_blocks(block, slopes, model, stiffness)
-        self.state.set_stiffness(stiffness)
+        self.state.set_stiffness(_stiffness(slopes, model, self.state.typical))
         self.state.run(_STEPS)
 
 
-def _entropy(slopes: Array, model: Array) -> float:
+@mapped
+def _stiffness(xp: Any, slopes: Array, model: Array, alpha: float) -> Array:
+    size = xp.abs(slopes) + 0.02 * model  # asinh(x) / x has no value at zero
+    return alpha * _asinh(xp, size / (2 * model)) / size
+
+
+@summed
+def _entropy(xp: Any, slopes: Array, model: Array) -> tuple[Array, Array]:
     ratio = slopes / (2 * model)
-    return dot(slopes, ratio / (1 + np.sqrt(1 + ratio**2)) - _asinh(ratio))
+    return slopes, ratio / (1 + xp.sqrt(1 + ratio * ratio)) - _asinh(xp, ratio)
 
 
-def _asinh(x: Array) -> Array:
+def _asinh(xp: Any, x: Array) -> Array:
     """NumPy's own is five times slower."""
-    return np.copysign(np.log(abs(x) + np.sqrt(x * x + 1)), x)
+    return xp.copysign(xp.log(xp.abs(x) + xp.sqrt(x * x + 1)), x)
+
+
+_mapped_asinh = mapped(_asinh)

@@ -1,10 +1,11 @@
 """A signal's power spectrum, learned by evidence."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from ..arrays import Array, cosine_frequencies, in_blocks
+from ..arrays import Array, beside, cosine_frequencies, in_blocks, to_host
 from .glance import Glance
 
 _KNOTS_PER_OCTAVE = 1.5
@@ -20,17 +21,18 @@ class Spectrum:
     heights: Array
 
     def __call__(self, frequency: Array) -> Array:
-        def block(frequency: Array, power: Array) -> None:
-            place = np.log(np.maximum(frequency, 1e-300))
-            np.exp(np.interp(place, self.knots, self.heights), out=power)
+        line = beside(self.knots, frequency), beside(self.heights, frequency)
 
-        in_blocks(block, frequency, power := np.empty(frequency.shape))
+        def block(frequency: Array, power: Array) -> None:
+            np.exp(np.interp(np.log(np.maximum(frequency, 1e-300)), *line), out=power)
+
+        in_blocks(block, frequency, power := np.empty_like(frequency))
         return power
 
 
 def radial_frequency(frequencies: list[Array]) -> Array:
     """Cycles a pixel."""
-    squares = np.asarray(sum((k / (2 * np.pi)) ** 2 for k in frequencies))
+    squares = reduce(np.add, ((k / (2 * np.pi)) ** 2 for k in frequencies))
     return np.sqrt(squares, out=squares)
 
 
@@ -48,7 +50,7 @@ def learn_spectrum(glance: Glance) -> Spectrum:
     frames = glance.image.size / observed.size
 
     # Modes alike in frequency and in the PSF's power enter only through their mean.
-    transfer = glance.power.ravel()[1:]
+    transfer = to_host(glance.power).ravel()[1:].astype(float)
     bands = np.rint(20 * np.log(frequency)) * 1000 + np.rint(-5 * np.log(transfer + 1e-20))
     _, group, counts = np.unique(bands, return_inverse=True, return_counts=True)
     place, transfer, power = (

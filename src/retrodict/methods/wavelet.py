@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, cosine_frequencies, half_spectrum_frequencies
+from ..arrays import Array, beside, cosine_frequencies, to_host
 from ..inference import Outcome
 from ..likelihoods import Likelihood
 from ..priors import SignedEntropy
@@ -50,8 +50,10 @@ class _Bands:
 
 class _Wavelets:
     def __init__(self, glance: Glance, bands: _Bands, level: float) -> None:
-        shapes = _band_powers(half_spectrum_frequencies(glance.blur.grid), bands.widths)
-        powers = np.add.reduceat((shapes.T * bands.strengths).T, bands.starts)
+        shapes = _band_powers(glance.blur.frequencies(), bands.widths)
+        owners = np.searchsorted(bands.starts, np.arange(len(shapes)), "right") - 1
+        shares = (owners == np.arange(len(bands.starts))[:, None]) * bands.strengths
+        powers = np.tensordot(beside(shares, shapes), shapes, 1)
         self.fields = Fields(glance, np.sqrt(powers), SignedEntropy, level)
         self._model = _MODEL * self.fields.column(bands.sizes)
         self.first_quanta = 1 / (2 * self._model)
@@ -61,7 +63,7 @@ class _Wavelets:
         model = np.broadcast_to(self._model, self.fields.shape)
         if last is not None:
             each = zip(last.hidden / self._model * _MODEL, self._windows, strict=True)
-            energy = np.array([self.fields.smooth(h**2, window) for h, window in each])
+            energy = np.stack([self.fields.smooth(h**2, window) for h, window in each])
             model = model * ((energy + _LEAST) / (1 + _LEAST)) ** _ADAPTATION
         return self.fields.fit(likelihood, quanta, model, last)
 
@@ -105,15 +107,14 @@ def wavelet(study: Study) -> Candidate:
     twin = wavelets.replay(study.risk.twin, schedule)
 
     assessment = study.risk.of_twins(fitted.signal, twin.signal)
-    tuning = Wavelet(bands, level, schedule, start=fitted)
+    tuning = Wavelet(bands, level, list(map(to_host, schedule)), start=fitted)
     return Candidate(assessment, "smooth", "Wavelets suit a smooth signal too.", tuning)
 
 
 def _band_powers(frequencies: list[Array], widths: Array) -> Array:
     passes = [gaussian_transfer(frequencies, np.full(len(frequencies), w)) ** 2 for w in widths]
-    return -np.diff([np.ones_like(passes[0]), *passes, np.zeros_like(passes[0])], axis=0).clip(
-        None, 0
-    )
+    steps = np.stack([np.ones_like(passes[0]), *passes, np.zeros_like(passes[0])])
+    return (steps[:-1] - steps[1:]).clip(0)
 
 
 def _learn_bands(glance: Glance) -> _Bands:
@@ -122,7 +123,7 @@ def _learn_bands(glance: Glance) -> _Bands:
     widths = _FINEST * 2.0 ** np.arange(max(np.log2(max(glance.blur.field) / 8 / _FINEST), 1))
     shapes = _band_powers(frequencies, widths).reshape(len(widths) + 1, -1)
     observed, noise = glance.spectrum
-    passed = shapes * glance.power.ravel() / noise
+    passed = shapes * to_host(glance.power).ravel() / noise
     # The smooth spectrum is the start, and all there is for bands that the data cannot see.
     smooth = np.log(learn_spectrum(glance)(radial_frequency(frequencies))).ravel()
     strengths = np.exp(shapes**4 @ smooth / (shapes**4).sum(axis=1))

@@ -5,10 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_floats, irfft, mode_mean, rfft
+from ..arrays import (
+    Array,
+    add_scaled,
+    as_floats,
+    beside,
+    irfft,
+    mode_mean,
+    multiply_by,
+    namespace,
+    rfft,
+    scaled,
+)
 from .base import Operator
 from .convolution import Convolution, LocalBlur
 
@@ -33,27 +45,32 @@ class Bank(Operator):
         is_shared: bool = False,
     ) -> None:
         self.blur, self.filters, self.gains, self.is_shared = blur, filters, gains, is_shared
+        self.device = blur.device
         self.input_shape = (len(filters),) * (not is_shared) + blur.input_shape
         self.output_shape, self.keeps_sign = blur.output_shape, keeps_sign and blur.keeps_sign
 
     def apply(self, x: Array) -> Array:
         x, total = as_floats(x), None
         for field, (transfer, gain) in zip(self._fields(x), self._terms(x), strict=True):
-            modes = rfft(field if gain is None else field * gain, self.blur.ndim)
-            modes *= transfer
-            total = modes if total is None else np.add(total, modes, out=total)
+            modes = rfft(field if gain is None else scaled(field, gain), self.blur.ndim)
+            if total is None:
+                multiply_by(total := modes, transfer)
+            else:
+                add_scaled(total, modes, transfer)
         assert total is not None
         return self.blur.from_modes(total)
 
     def adjoint(self, y: Array) -> Array:
         y = as_floats(y)
-        modes, x = self.blur.to_modes(y), np.zeros(self.input_shape, y.dtype)
+        modes, x = self.blur.to_modes(y), namespace(y).empty(self.input_shape, y.dtype)
+        if self.is_shared:
+            x.fill(0)
         for field, (transfer, gain) in zip(self._fields(x), self._terms(y), strict=True):
-            part = irfft(modes * transfer, self.blur.grid, None if self.is_shared else field)
-            if gain is not None:
-                part *= gain
+            part = irfft(scaled(modes, transfer), self.blur.grid, None if self.is_shared else field)
             if self.is_shared:
-                field += part
+                add_scaled(field, part, gain)
+            elif gain is not None:
+                multiply_by(part, gain)
         return x
 
     def spread(self, variance: Array) -> Array:
@@ -73,11 +90,10 @@ class Bank(Operator):
     def local_blur(self, variance: Array, weight: float) -> LocalBlur:
         variances, grid, power = self._variances(variance), self.blur.grid, self.blur.total_power
         # A mean of roots, so that a few stars do not pass for the typical field.
-        typical = np.array(
-            [np.sqrt(v.ravel()[:: v.size // 20_000 | 1]).mean() ** 2 for v in variances]
-        )
+        samples = (v.ravel()[:: v.size // 20_000 | 1] for v in variances)
+        typical = np.array([float(np.sqrt(sample).mean()) ** 2 for sample in samples])
         squares = self.filters**2
-        spectrum = np.tensordot(typical, squares, 1)
+        spectrum = np.tensordot(beside(typical, squares), squares, 1)
         # How much each field's variance adds to the modes that are not already held by the rest.
         left = power / (1 + weight * spectrum * power)
         shares = np.array([mode_mean(square * left, grid) for square in squares])
@@ -98,8 +114,8 @@ class Bank(Operator):
 
     def _spread(self, variances: list[Array], factors: Array) -> Array:
         terms = zip(variances, factors, self._squares, strict=True)
-        modes = sum(rfft(v, self.blur.ndim) * (factor * square) for v, factor, square in terms)
-        return irfft(np.asarray(modes), self.blur.grid)[self.blur.inside].clip(0)
+        modes: Any = sum(rfft(v, self.blur.ndim) * (factor * square) for v, factor, square in terms)
+        return irfft(modes, self.blur.grid)[self.blur.inside].clip(0)
 
     @cached_property
     def _squares(self) -> list[Array]:

@@ -30,6 +30,8 @@ class Operator(ABC):
     is_stored: bool = False
     #: The part of the input that results show; the rest is a margin that only lends light.
     frame: tuple[slice, ...] = ()
+    #: Where its inputs and outputs lie.
+    device: str = "cpu"
 
     @abstractmethod
     def apply(self, x: Array) -> Array: ...
@@ -91,7 +93,7 @@ class Composition(Operator):
         self.input_shape, self.output_shape = inner.input_shape, outer.output_shape
         self.is_complex = outer.is_complex or inner.is_complex
         self.keeps_sign = outer.keeps_sign and inner.keeps_sign
-        self.is_stored = outer.is_stored or inner.is_stored
+        self.is_stored, self.device = outer.is_stored or inner.is_stored, outer.device
         self.frame = inner.frame or (outer.frame if inner.input_shape == outer.input_shape else ())
 
     def apply(self, x: Array) -> Array:

@@ -5,15 +5,36 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from math import prod
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Shape, as_floats, as_real, fast_length, irfft, rfft, unitary_fft
+from ..arrays import (
+    Array,
+    Shape,
+    as_floats,
+    as_real,
+    beside,
+    fast_length,
+    fused,
+    half_spectrum_frequencies,
+    irfft,
+    mapped,
+    mode_mean,
+    multiply_by,
+    namespace,
+    rfft,
+    to_device,
+    unitary_fft,
+)
 from .base import Operator
 
 Boundary = Literal["open", "periodic"]
+
+# From so many data up, a transform in double precision is a burden on the memory.
+_LARGE = 500_000
 
 
 class LocalBlur(NamedTuple):
@@ -42,6 +63,9 @@ class Convolution(Operator):
     `frame` says where the data lie. `margin` is its least width along each axis, by default the
     PSF's reach.
     Axes of `shape` ahead of the PSF's are separate frames that share the PSF.
+
+    On the `device` "cuda" it takes and gives CuPy arrays. With `rounded`, the PSF's transform is
+    kept in single precision, which changes the PSF by a part in ten million.
     """
 
     def __init__(
@@ -50,6 +74,9 @@ class Convolution(Operator):
         shape: Sequence[int],
         boundary: Boundary = "open",
         margin: Sequence[int] | None = None,
+        *,
+        device: str = "cpu",
+        rounded: bool = False,
     ) -> None:
         kernel, shape = as_real(psf, "PSF"), tuple(map(int, np.atleast_1d(shape)))
         if boundary not in ("open", "periodic"):
@@ -61,7 +88,7 @@ class Convolution(Operator):
         if not kernel.any():
             raise ValueError("The PSF is empty: it has no element other than zero.")
 
-        self.boundary, self.ndim = boundary, kernel.ndim
+        self.boundary, self.ndim, self.device = boundary, kernel.ndim, device
         frames, self.field = shape[: -self.ndim], shape[-self.ndim :]
         reach = [k // 2 for k in kernel.shape]
         room = [r * (boundary == "open") for r in (reach if margin is None else margin)]
@@ -74,7 +101,10 @@ class Convolution(Operator):
         self.psfs: tuple[Array, ...] = (kernel,)
         self.keeps_sign = bool((kernel >= 0).all())
         #: The PSF's half-spectrum on `grid`, with a first axis of exposures if there are several.
-        self.transfer = rfft(_wrap(kernel, self.grid), self.ndim)
+        self.transfer = rfft(_wrap(kernel, self.grid, device), self.ndim)
+        self._is_rounded = rounded
+        if rounded:
+            self.transfer = _in_single(self.transfer)
 
     @property
     def has_exposures(self) -> bool:
@@ -106,21 +136,25 @@ class Convolution(Operator):
     def to_modes(self, y: Array) -> Array:
         """The half-spectrum of `adjoint`."""
         modes = rfft(self.embed(y), self.ndim)
-        modes *= self._single_adjoint if y.dtype == np.float32 else self._adjoint
+        _reverse_filter(modes, self._single if y.dtype == np.float32 else self.transfer)
         return modes.sum(axis=0) if self.has_exposures else modes
 
     def spread(self, variance: Array) -> Array:
-        return self._filter(rfft(variance, self.ndim), self._squared_transfer).clip(0)
+        return _not_negative(self._filter(rfft(variance, self.ndim), self._squared_transfer), 1)
 
     def local_blur(self, variance: Array, weight: float) -> LocalBlur:
-        return LocalBlur(self, self.spread(variance) / self.energy)
+        spread = self._filter(rfft(variance, self.ndim), self._squared_transfer)
+        return LocalBlur(self, _not_negative(spread, 1 / self.energy, out=spread))
 
     def embed(self, y: Array) -> Array:
         """Data in their place on the grid, with zeros round them."""
         if self.grid == self.field:
             return y
-        padded = np.zeros_like(y, shape=y.shape[: -self.ndim] + self.grid)
-        padded[self.inside] = y
+        padded = namespace(y).empty(y.shape[: -self.ndim] + self.grid, y.dtype)
+        for axis, part in enumerate(self.window[::-1]):
+            for side in (slice(part.start), slice(part.stop, None)):
+                padded[(..., side, *[slice(None)] * axis)] = 0
+        _copied(y, out=padded[self.inside])
         return padded
 
     def extend(self, values: Array) -> Array:
@@ -147,13 +181,14 @@ class Convolution(Operator):
         for name, member in vars(Convolution).items():
             if isinstance(member, cached_property):
                 vars(other).pop(name, None)
-        other.transfer, other.keeps_sign, other.psfs = transfer, keeps_sign, ()
+        other.transfer = _in_single(transfer) if self._is_rounded else transfer
+        other.keeps_sign, other.psfs = keeps_sign, ()
         return other
 
     def with_exposures(self, others: Sequence[Convolution]) -> Convolution:
         """One convolution with a first axis of exposures, so that the input is transformed once."""
         blurs, frames = [self, *others], (1,) * (len(self.input_shape) - self.ndim)
-        transfer = np.array([blur.transfer.reshape(frames + blur.transfer.shape) for blur in blurs])
+        transfer = np.stack([blur.transfer.reshape(frames + blur.transfer.shape) for blur in blurs])
         joint = self.with_transfer(transfer, keeps_sign=all(blur.keeps_sign for blur in blurs))
         joint.output_shape = (len(blurs), *self.output_shape)
         joint.psfs = tuple(psf for blur in blurs for psf in blur.psfs)
@@ -161,15 +196,17 @@ class Convolution(Operator):
 
     def for_patches(self, count: int, side: Shape) -> Convolution:
         """The same PSFs, on `count` separate frames with open edges."""
-        margin = thrifty_margin(self.psfs[0].shape)
-        first, *others = (Convolution(psf, (count, *side), margin=margin) for psf in self.psfs)
-        return first.with_exposures(others) if self.has_exposures else first
+        return blur_by(self.psfs, (count, *side), "open", self.device)
 
     def input_filter(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
         """A periodic filter on this operator's input, for use as a basis."""
         periodic = self.without_margin().with_transfer(transfer, keeps_sign=keeps_sign)
         periodic.output_shape = self.input_shape
         return periodic
+
+    def frequencies(self) -> list[Array]:
+        """Radians a pixel along each axis, shaped to broadcast against `transfer`."""
+        return half_spectrum_frequencies(self.grid, self.transfer)
 
     def without_margin(self) -> Convolution:
         """The periodic convolution whose data fill the grid."""
@@ -182,56 +219,64 @@ class Convolution(Operator):
 
     def kernel(self) -> Array:
         """The PSF on `grid`, with its centre at index zero."""
-        return irfft(self.transfer.astype(complex), self.grid)
+        return irfft(self.transfer + 0j, self.grid)
 
     def full_transfer(self) -> Array:
         return unitary_fft(self.kernel(), self.ndim) * np.sqrt(np.prod(self.grid))
 
-    @cached_property
+    @property
     def total_power(self) -> Array:
         """|transfer|², summed over exposures."""
-        power = self.transfer.real**2
-        power += self.transfer.imag**2
+        power = self._power()
         return power.sum(axis=tuple(range(power.ndim - self.ndim))) if self.has_exposures else power
 
     @cached_property
     def energy(self) -> Array:
         """The sum of the squared PSF, for each exposure."""
-        return np.asarray(np.sum(self.kernel() ** 2, tuple(range(-self.ndim, 0)), keepdims=True))
+        power = self._power()
+        means = [mode_mean(one, self.grid) for one in power.reshape(-1, *power.shape[-self.ndim :])]
+        return beside(np.reshape(means, power.shape[: -self.ndim] + (1,) * self.ndim), power)
 
     @cached_property
     def cosine_power(self) -> Array:
         """|transfer|² at the frequencies of the data's cosine transform, averaged over mirrors."""
-        power = abs(self.transfer) ** 2
+        power, xp = self._power(), namespace(self.transfer)
         for axis, n, period in zip(range(-self.ndim, 0), self.field, self.grid, strict=True):
-            place = np.arange(n) * period / (2 * n)
+            place = xp.arange(n) * period / (2 * n)
             below = place.astype(int)
             above = np.minimum(below + 1, period // 2)
             if axis != -1:
-                power = (power + power.take(-np.arange(period), axis)) / 2
-            share = (place - below).reshape(-1, *[1] * (-1 - axis))
+                power = (power + power.take(-xp.arange(period) % period, axis)) / 2
+            share = (place - below).reshape(-1, *[1] * (-1 - axis)).astype(power.dtype)
             power = (1 - share) * power.take(below, axis) + share * power.take(above, axis)
         return power
 
-    @cached_property
-    def _adjoint(self) -> Array:
-        return self.transfer.conj()
+    def _power(self) -> Array:
+        return _squared_size(self.transfer, dtype=self.transfer.real.dtype)
 
     @cached_property
     def _single(self) -> Array:
-        return self.transfer.astype(np.complex64)
-
-    @cached_property
-    def _single_adjoint(self) -> Array:
-        return self._single.conj()
+        return _in_single(self.transfer)
 
     @cached_property
     def _squared_transfer(self) -> Array:
         return rfft(self.kernel() ** 2, self.ndim)
 
     def _filter(self, modes: Array, transfer: Array) -> Array:
-        modes = np.multiply(modes, transfer, out=None if self.has_exposures else modes)
+        if self.has_exposures:
+            modes = modes * transfer
+        else:
+            multiply_by(modes, transfer)
         return irfft(modes, self.grid)[self.inside]
+
+
+def blur_by(psfs: Sequence[Array], shape: Shape, boundary: Boundary, device: str) -> Convolution:
+    """A method's response, for exposures whose PSFs have one shape."""
+    margin, is_large = thrifty_margin(psfs[0].shape), prod(shape) >= _LARGE
+    first, *others = (
+        Convolution(psf, shape, boundary, margin, device=device, rounded=is_large) for psf in psfs
+    )
+    return first.with_exposures(others) if others else first
 
 
 def thrifty_margin(psf_shape: Shape) -> list[int]:
@@ -244,9 +289,36 @@ def thrifty_margin(psf_shape: Shape) -> list[int]:
     return [max(min(k // 2 + spare, usual), -(-k // 4)) for k in psf_shape]
 
 
-def _wrap(kernel: Array, grid: Shape) -> Array:
+def _wrap(kernel: Array, grid: Shape, device: str) -> Array:
     """Wind a centred kernel round the grid, with its centre at index zero."""
-    places = ((np.arange(k) - k // 2) % n for k, n in zip(kernel.shape, grid, strict=True))
-    wrapped = np.zeros(grid)
-    np.add.at(wrapped, np.ix_(*places), kernel)
+    sides = list(zip(kernel.shape, grid, strict=True))
+    folded = np.zeros(np.minimum(kernel.shape, grid))
+    np.add.at(folded, np.ix_(*(np.arange(k) % n for k, n in sides)), kernel)
+    xp = namespace(folded := to_device(folded, device))
+    wrapped = xp.zeros(grid)
+    wrapped[xp.ix_(*((xp.arange(min(k, n)) - k // 2) % n for k, n in sides))] = folded
     return wrapped
+
+
+def _in_single(transfer: Array) -> Array:
+    return transfer.astype(np.complex64 if np.iscomplexobj(transfer) else np.float32, copy=False)
+
+
+@fused
+def _reverse_filter(xp: Any, modes: Array, transfer: Array) -> None:
+    modes *= xp.conj(transfer)
+
+
+@mapped
+def _squared_size(xp: Any, z: Array) -> Array:
+    return xp.real(z * xp.conj(z))
+
+
+@mapped
+def _not_negative(xp: Any, x: Array, factor: Array) -> Array:
+    return xp.maximum(x, 0) * factor
+
+
+@mapped
+def _copied(xp: Any, x: Array) -> Array:
+    return x

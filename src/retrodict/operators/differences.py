@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Shape, half_spectrum_frequencies
+from ..arrays import Array, Shape, half_spectrum_frequencies, namespace
 from .base import Operator
 
 
@@ -21,7 +21,7 @@ class Differences(Operator):
         self.input_shape, self.output_shape = shape, (len(self.steps), *shape)
 
     def apply(self, x: Array) -> Array:
-        y = np.empty_like(x, shape=self.output_shape)
+        y = namespace(x).empty(self.output_shape, x.dtype)
         for slope, step in zip(y, self.steps, strict=True):
             for here, ahead in pairs(self.grid, step):
                 np.subtract(x[ahead], x[here], out=slope[here])
@@ -39,11 +39,11 @@ class Differences(Operator):
                 x[ahead] += scaled[here]
         return x
 
-    def power(self) -> Array:
+    def power(self, like: Array | None = None) -> Array:
         """The half-spectrum of D^T D, for each direction."""
-        frequencies = half_spectrum_frequencies(self.grid)
+        frequencies = half_spectrum_frequencies(self.grid, like)
         phases = [sum(n * k for n, k in zip(step, frequencies, strict=True)) for step in self.steps]
-        return np.array(
+        return np.stack(
             [
                 (2 - 2 * np.cos(k)) / (step @ step)
                 for k, step in zip(phases, self.steps, strict=True)

@@ -9,7 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_floats, irfft, rfft, unitary_fft
+from ..arrays import (
+    Array,
+    as_floats,
+    beside,
+    irfft,
+    is_uniform,
+    namespace,
+    rfft,
+    to_device,
+    unitary_fft,
+)
 from .base import Operator
 from .convolution import Convolution, LocalBlur
 
@@ -21,16 +31,19 @@ class FourierBasis(Operator):
     sine's. Only the last `ndim` axes are transformed; by default, all of them.
     """
 
-    def __init__(self, shape: Sequence[int], ndim: int | None = None) -> None:
+    def __init__(
+        self, shape: Sequence[int], ndim: int | None = None, *, device: str = "cpu"
+    ) -> None:
         self.input_shape = self.output_shape = tuple(shape)
-        self.ndim = ndim or len(shape)
+        self.ndim, self.device = ndim or len(shape), device
         self.grid = self.input_shape[-self.ndim :]
         *plane, length = self.grid
         # The half-spectrum holds cosines, but for its end planes, which hold both k and -k.
         self._ends = [0] if length % 2 else [0, length // 2]
         index = np.arange(prod(plane)).reshape(plane)
         opposite = index[np.ix_(*(-np.arange(n) % n for n in plane))] if plane else index
-        self._end_phase = np.select([index < opposite, index > opposite], [2**0.5, 2**0.5 * 1j], 1)
+        phase = np.select([index < opposite, index > opposite], [2**0.5, 2**0.5 * 1j], 1)
+        self._end_phase = to_device(phase, device)
         middle = (length + 1) // 2
         self._cosines = (..., slice(1, middle))
         mirrors = [[(slice(1), slice(1)), (slice(1, None), slice(None, 0, -1))]] * len(plane)
@@ -53,7 +66,7 @@ class FourierBasis(Operator):
     def to_half_spectrum(self, x: Array) -> Array:
         x, size = as_floats(x), prod(self.grid)
         shape = (*x.shape[:-1], x.shape[-1] // 2 + 1)
-        modes = np.empty(shape, np.result_type(x, np.complex64))
+        modes = namespace(x).empty(shape, np.result_type(x.dtype, np.complex64))
         np.multiply(x[self._cosines], (size / 2) ** 0.5, out=modes.real[self._cosines])
         for own, mirror in self._sines:
             np.multiply(x[mirror], -((size / 2) ** 0.5), out=modes.imag[own])
@@ -62,7 +75,7 @@ class FourierBasis(Operator):
         return modes
 
     def from_half_spectrum(self, modes: Array) -> Array:
-        x, size = np.empty(self.input_shape, modes.real.dtype), prod(self.grid)
+        x, size = namespace(modes).empty(self.input_shape, modes.real.dtype), prod(self.grid)
         np.multiply(modes.real[self._cosines], (2 / size) ** 0.5, out=x[self._cosines])
         for own, mirror in self._sines:
             np.multiply(modes.imag[own], -((2 / size) ** 0.5), out=x[mirror])
@@ -72,7 +85,7 @@ class FourierBasis(Operator):
 
     def unfolded(self, half: Array) -> Array:
         """An even function of frequency, from the half-spectrum to the amplitudes' layout."""
-        whole = np.empty(self.grid, half.dtype)
+        whole = namespace(half).empty(self.grid, half.dtype)
         whole[..., : half.shape[-1]] = half
         for own, mirror in self._sines:
             whole[mirror] = half[own]
@@ -80,7 +93,8 @@ class FourierBasis(Operator):
 
     def spread(self, variance: Array, transfer: Array | float = 1.0) -> Array:
         """`transfer` is the whole spectrum of a filter that follows."""
-        phase = np.full(self.grid, 2**0.5 * 1j)
+        xp = namespace(variance)
+        phase = xp.full(self.grid, 2**0.5 * 1j)
         phase[self._cosines] = 2**0.5
         phase[..., self._ends] = self._end_phase[..., None]
         phase = phase * transfer
@@ -88,11 +102,11 @@ class FourierBasis(Operator):
         axes = tuple(range(-self.ndim, 0))
         level = np.mean(variance * abs(phase) ** 2, axis=axes, keepdims=True)
         ripple = unitary_fft(variance * phase**2, self.ndim, forward=False).real
-        doubled: Any = (..., *np.ix_(*(2 * np.arange(n) % n for n in self.grid)))
-        return np.asarray(level + ripple[doubled] / np.sqrt(prod(self.grid))).clip(0) / 2
+        doubled: Any = (..., *xp.ix_(*(2 * xp.arange(n) % n for n in self.grid)))
+        return (level + ripple[doubled] / np.sqrt(prod(self.grid))).clip(0) / 2
 
     def normal_diagonal(self, weight: Array) -> Array | None:
-        return None if np.ptp(weight) else np.broadcast_to(weight.flat[0], self.input_shape)
+        return np.broadcast_to(weight.flat[0], self.input_shape) if is_uniform(weight) else None
 
     def before(self, outer: Operator) -> Operator:
         if isinstance(outer, Convolution) and outer.grid == self.grid:
@@ -104,7 +118,7 @@ class BlurredModes(Operator):
     """A convolution after a Fourier basis, which saves a pair of transforms."""
 
     def __init__(self, blur: Convolution, basis: FourierBasis) -> None:
-        self.blur, self.basis = blur, basis
+        self.blur, self.basis, self.device = blur, basis, blur.device
         self.input_shape, self.output_shape = basis.input_shape, blur.output_shape
         self._normal: tuple[float, Array] | None = None
 
@@ -124,7 +138,7 @@ class BlurredModes(Operator):
         return self.basis.spread(variance, self.blur.full_transfer())[self.blur.inside]
 
     def normal_diagonal(self, weight: Array) -> Array | None:
-        if not is_circulant(self.blur) or np.ptp(weight):
+        if not is_circulant(self.blur) or not is_uniform(weight):
             return None
         if self._normal is None or self._normal[0] != weight.flat[0]:
             self._normal = (
@@ -143,7 +157,7 @@ class BlurredModes(Operator):
         ]
         peak = float(half.max())
         blur = self.blur.with_transfer(self.blur.transfer * np.sqrt(half / peak))
-        return LocalBlur(blur, np.asarray(peak))
+        return LocalBlur(blur, beside(peak, half))
 
 
 def is_circulant(operator: Operator) -> bool:

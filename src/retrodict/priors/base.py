@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_numbers, dot
+from ..arrays import Array, as_numbers, dot, namespace
 from ..operators import Operator, as_operator
 
 
@@ -24,7 +24,7 @@ class Prior(ABC):
     is_quadratic: ClassVar[bool] = False
 
     def __init__(self, model: ArrayLike, basis: Any = None, offset: ArrayLike = 0.0) -> None:
-        self.model = as_numbers(model, "model")
+        self.model = as_numbers(model, "model", stay=True)
         self.basis: Operator | None = None if basis is None else as_operator(basis)
         self.offset = as_numbers(offset, "offset")
         if not (np.isfinite(self.model).all() and np.isfinite(self.offset).all()):
@@ -32,7 +32,7 @@ class Prior(ABC):
 
     def with_model(self, model: ArrayLike) -> Self:
         other = copy(self)
-        other.model = np.asarray(model)
+        other.model = namespace(model).asarray(model)
         return other
 
     @abstractmethod

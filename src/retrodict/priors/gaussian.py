@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, dot
+from ..arrays import Array, dot, quotient
 from .base import Prior
 
 
@@ -29,7 +29,7 @@ class GaussianPrior(Prior):
         return self.model * p
 
     def slope(self, h: Array) -> Array:
-        return np.divide(h, self.model, np.zeros_like(h), where=self.model > 0)
+        return quotient(h, self.model)
 
     def metric(self, h: Array) -> Array:
         return np.broadcast_to(self.model, h.shape)

@@ -1,10 +1,11 @@
 """Filling gaps in the data smoothly, so that a preconditioner does not see them as sharp edges."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, beside, scipy_for, to_host
 
 _DEPTH = 8
 
@@ -14,10 +15,11 @@ class HoleFiller:
 
     def __init__(self, known: Array, ndim: int) -> None:
         from scipy.ndimage import maximum_filter
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_matrix
 
-        self._layers: list[tuple[Array, Array, csr_array]] = []
-        axes, known = range(-ndim, 0), known.copy()
+        self._layers: list[tuple[Array, Array, Any, Any]] = []
+        like, sparse = known, scipy_for(known, "sparse").csr_matrix
+        axes, known = range(-ndim, 0), to_host(known).copy()
         offsets = np.array(
             [(0,) * (known.ndim - ndim) + o for o in product((-1, 0, 1), repeat=ndim)]
         )
@@ -33,18 +35,19 @@ class HoleFiller:
             weights *= (1 - (depth / _DEPTH) ** 2) / weights.sum(axis=1, keepdims=True)
             rows, columns = weights.nonzero()
             sources, index = np.unique(neighbours[rows, columns], return_inverse=True)
-            means = csr_array((weights[rows, columns].astype(np.float32), (rows, index)))
-            self._layers.append((rim, sources, means))
+            means = csr_matrix((weights[rows, columns].astype(np.float32), (rows, index)))
+            both = sparse(means), sparse(means.T.tocsr())
+            self._layers.append((beside(rim, like), beside(sources, like), *both))
             known.ravel()[rim] = True
 
     def fill(self, x: Array) -> None:
         """In place, on a contiguous array that is zero in the holes."""
         flat = x.ravel()
-        for rim, sources, means in self._layers:
+        for rim, sources, means, _ in self._layers:
             flat[rim] = means @ flat[sources]
 
     def drain(self, x: Array) -> None:
         """The adjoint of `fill`, in place. What it leaves in the holes is meaningless."""
         flat = x.ravel()
-        for rim, sources, means in reversed(self._layers):
-            flat[sources] += flat[rim] @ means
+        for rim, sources, _, shares in reversed(self._layers):
+            flat[sources] += shares @ flat[rim]

@@ -1,9 +1,11 @@
 """The matrix-free solver: preconditioned conjugate gradients, and traces from random probes."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..arrays import Array, dot
+from ..arrays import Array, dot, mapped, multiply_by, scaled
 from ..operators import Blurring, Convolution, Operator
 from .holes import HoleFiller
 from .krylov import Linear, conjugate_gradients, log_quadrature
@@ -12,8 +14,8 @@ from .system import System, Traces
 
 
 class IterativeSystem(System):
-    """Convolutions are iterated in single precision. Newton's method works in double precision
-    outside, and so corrects the rounding as it goes."""
+    """Convolutions are iterated in single precision. Newton's method corrects the rounding as it
+    goes."""
 
     is_exact = False
 
@@ -36,27 +38,20 @@ class IterativeSystem(System):
             self._precondition, self._dtype = preconditioner, preconditioner.dtype
         # Moving the weights' size into the variance cancels the units, which float32 cannot hold.
         unit = float(root_weight.max()) or 1.0
-        self._root_weight = (root_weight / unit).astype(self._dtype) if root_weight.ndim else None
-        self._variance = (variance * unit**2).astype(self._dtype)
-        # Subnormal numbers would slow every product tenfold.
-        self._variance[self._variance < 1e-20 * self._variance.max()] = 0
+        self._root_weight = None
+        if root_weight.ndim:
+            self._root_weight = scaled(root_weight, 1 / unit, dtype=self._dtype)
+        self._variance = variance
+        self._gain: float | None = unit**2
+        if variance.dtype != np.float32:
+            least = 1e-20 * float(variance.max())
+            self._variance, self._gain = _cut(variance, least, unit**2, dtype=self._dtype), None
 
     def solve_step(self, b: Array, tolerance: float) -> Array:
-        return self.solve(b, tolerance, smooth=True)
+        return self._solve(b, tolerance, is_step=True)
 
-    def solve(self, b: Array, tolerance: float, *, smooth: bool = False) -> Array:
-        size = dot(b, b) ** 0.5 or 1.0
-        unit = np.divide(b, size, out=np.empty(b.shape, self._dtype))
-        x, iterations = conjugate_gradients(
-            self._multiply,
-            self._precondition,
-            unit,
-            tolerance / size**2,
-            self._limit,
-            smooth=smooth,
-        )
-        self.iterations += iterations
-        return np.multiply(x, size, dtype=np.float64)
+    def solve(self, b: Array, tolerance: float) -> Array:
+        return self._solve(b, tolerance, is_step=False)
 
     def log_determinant(self, seed: int) -> Traces:
         probes = (probe.astype(self._dtype) for probe in self.probes(seed))
@@ -68,10 +63,37 @@ class IterativeSystem(System):
             multiply, known = self._precondition.whitened(multiply)
         return Traces.from_probes([log_quadrature(multiply, probe) for probe in probes], known)
 
+    def _solve(self, b: Array, tolerance: float, *, is_step: bool) -> Array:
+        size, is_spare = dot(b, b) ** 0.5 or 1.0, is_step and b.dtype == self._dtype
+        x, iterations = conjugate_gradients(
+            self._multiply,
+            self._precondition,
+            scaled(b, 1 / size, out=b if is_spare else None, dtype=self._dtype),
+            tolerance / size**2,
+            self._limit,
+            smooth=is_step,
+        )
+        self.iterations += iterations
+        x = x.astype(b.dtype, copy=False)
+        multiply_by(x, size)
+        return x
+
     def _multiply(self, x: Array) -> Array:
         weight, owned = self._root_weight, self._is_fresh
-        hidden = self.forward.adjoint(x if weight is None else x * weight)
-        image = self.forward.apply(np.multiply(hidden, self._variance, hidden if owned else None))
-        if weight is not None:
-            image = np.multiply(image, weight, image if owned else None)
-        return image + x
+        hidden = self.forward.adjoint(x if weight is None else scaled(x, weight))
+        hidden = _product(hidden, self._variance, self._gain, None, out=hidden if owned else None)
+        image = self.forward.apply(hidden)
+        return _product(image, weight, None, x, out=image if owned else None)
+
+
+@mapped
+def _cut(xp: Any, variance: Array, least: float, factor: float) -> Array:
+    """Subnormal numbers would slow every product tenfold."""
+    return xp.where(variance < least, 0, variance * factor)
+
+
+@mapped
+def _product(xp: Any, x: Array, weight: Array | None, gain: float | None, added: Any) -> Array:
+    for factor in (weight, gain):
+        x = x if factor is None else x * factor
+    return x if added is None else x + added

@@ -1,10 +1,11 @@
 """Conjugate gradients and Lanczos quadrature."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, add_scaled, dot, fused
 
 Linear = Callable[[Array], Array]
 
@@ -21,42 +22,63 @@ def conjugate_gradients(
 ) -> tuple[Array, int]:
     """x with |b - M x|² / 2 <= tolerance, or the last of `limit` iterates, and their number.
 
-    Both functions return new arrays, which are overwritten here. With `smooth`, each iterate is
-    blended with the last result so as to minimise the residual. That arrives sooner, but loses the
+    Both functions return new arrays, and `b` is overwritten. With `smooth`, each iterate is blended
+    with the last result so as to minimise the residual. That arrives sooner, but loses the
     second-order accuracy that b.x otherwise has. It also stops once the last third of the
     iterations have added less than `precision` of b.x.
     """
-    x, residual = np.zeros_like(b), b.copy()
-    direction, previous = np.zeros_like(b), np.inf
-    # How far the iterate and its residual are from the blend's.
-    x_lead, residual_lead = (np.zeros_like(b) if smooth else np.zeros((), b.dtype) for _ in "xr")
-    iterations, remaining = 0, dot(b, b)
+    x, direction, residual = np.zeros_like(b), np.zeros_like(b), b
+    # How far the iterate and its residual are from the blend's, once multiplied by `kept`.
+    leads = [np.zeros_like(b) for _ in range(2 * smooth)]
+    iterations, remaining, previous, kept = 0, dot(b, b), np.inf, 0.0
     totals = [0.0]  # b.x
     while remaining / 2 > tolerance and iterations < limit:
         if iterations > 8 and totals[2 * iterations // 3] > (1 - precision) * totals[-1]:
             break
-        scratch = precondition(residual)
-        current = dot(residual, scratch)
-        direction *= current / previous
-        direction += scratch
-        image = multiply(direction)
-        curvature = dot(direction, image)
+        current = dot(residual, image := precondition(residual))
+        _turn(direction, image, current / previous)
+        del image
+        curvature = dot(direction, image := multiply(direction))
         if not (current > 0 and curvature > 0):  # rounding has taken over
             break
         totals.append(totals[-1] + current**2 / curvature)
-        x += np.multiply(direction, current / curvature, out=scratch)
-        residual -= np.multiply(image, current / curvature, out=image)
-        iterations, previous, remaining = iterations + 1, current, dot(residual, residual)
+        iterations, previous, terms = iterations + 1, current, (x, residual, direction, image)
         if smooth:
-            x_lead += scratch
-            residual_lead -= image
-            overlap = dot(residual, residual_lead)
-            kept = overlap / (dot(residual_lead, residual_lead) or 1)
-            x_lead *= kept
-            residual_lead *= kept
+            remaining, overlap, lead = _smooth_step(*terms, current / curvature, *leads, kept)
+            kept = overlap / (lead or 1)
             remaining -= kept * overlap
-    x -= x_lead
+        else:
+            (remaining,) = _step(*terms, current / curvature)
+        del image, terms
+    if smooth:
+        add_scaled(x, leads[0], -kept)
     return x, iterations
+
+
+@fused
+def _turn(xp: Any, direction: Array, gradient: Array, kept: float) -> None:
+    direction *= kept
+    direction += gradient
+
+
+@fused
+def _step(xp: Any, x: Array, residual: Array, direction: Array, image: Array, length: float) -> Any:
+    x += direction * length
+    residual -= image * length
+    return ((residual, residual),)
+
+
+@fused
+def _smooth_step(xp: Any, *terms: Any) -> Any:
+    x, residual, direction, image, length, x_lead, residual_lead, kept = terms
+    for value, lead, change in (
+        (x, x_lead, direction * length),
+        (residual, residual_lead, image * -length),
+    ):
+        value += change
+        lead *= kept
+        lead += change
+    return (residual, residual), (residual, residual_lead), (residual_lead, residual_lead)
 
 
 def log_quadrature(multiply: Linear, probe: Array, limit: int = 2000) -> tuple[float, float]:

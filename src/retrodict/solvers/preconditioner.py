@@ -5,10 +5,25 @@ the noise's. The inverse at one typical gain is applied by transform, between tw
 that share out the gain's variation between the modes that the PSF passes and those that it stops.
 """
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..arrays import Array, cosine_transform, irfft, rfft
+from ..arrays import (
+    Array,
+    cosine_transform,
+    cosine_workspace,
+    fused,
+    irfft,
+    mapped,
+    multiply_by,
+    namespace,
+    rfft,
+    scaled,
+    scipy_for,
+)
 from ..operators import Blurring, Convolution
 from .holes import HoleFiller
 from .krylov import Linear
@@ -29,26 +44,19 @@ class BlurPreconditioner:
         blur, level = forward.local_blur(variance, float(weight.mean()))
         self._blur, self._holes = blur, holes
         peak = float(blur.cosine_power.max())
-        gain = np.multiply(level, weight * peak, np.empty(blur.output_shape, np.float32))
-        stiffness = gain.max() * blur.energy.max() / peak  # roughly the largest eigenvalue of M
+        gain, logs = (namespace(level).empty(blur.output_shape, np.float32) for _ in "gl")
+        _gains(gain, logs, level, weight * peak)
+        del level
+        # Roughly the largest eigenvalue of M.
+        stiffness = (float(gain.max()) - 1) * float(blur.energy.max()) / peak
         self.dtype: DTypeLike = (
             np.float32 if stiffness < 1e6 and 1e-12 < peak < 1e12 else np.float64
         )
 
-        gain += 1
-        logs, axes = np.log(gain), tuple(range(-blur.ndim, 0))
-        if root_weight.ndim:
-            seen = root_weight > 0
-            typical = np.sum(logs * seen, axes, float, keepdims=True)
-            typical /= np.maximum(seen.sum(axes, keepdims=True), 1)
-            gain[~seen] = np.inf
-        else:
-            typical = logs.mean(axes, float, keepdims=True)
-        logs -= typical.astype(np.float32)
-        logs *= -_SHARE
-        boost = np.minimum(np.exp(logs, out=logs), _MOST_BOOST, out=logs)
-        self._scaling = np.asarray(boost * evening, self.dtype)
-        self._direct = np.divide(_DIRECT, gain, out=gain)
+        seen = root_weight > 0 if root_weight.ndim else None
+        typical = _frame_means(logs, seen, blur.ndim)
+        _scalings(logs, gain, typical.astype(np.float32), evening, seen)
+        self._scaling, self._direct = logs, gain
 
         strength = np.expm1(typical) / peak
         # Zeros beyond an open edge are a step that M magnifies; a mirror image is not. But cosines
@@ -62,7 +70,9 @@ class BlurPreconditioner:
             kind = self.dtype if self._is_mirrored else np.result_type(self.dtype, np.complex64)
             self._filter = vector.astype(kind)
         else:
-            self._filter = (1 / (1 + strength * power)).astype(self.dtype)
+            shape = strength.shape[: -blur.ndim] + power.shape
+            powers = np.broadcast_to(power, shape)
+            self._filter = _damping(powers, strength, dtype=self.dtype)
 
     def whitened(self, multiply: Linear) -> tuple[Linear, float]:
         """S M S^T, where S^T S is the filter between its scalings; and ln det M less its own."""
@@ -77,7 +87,9 @@ class BlurPreconditioner:
         return product, -2 * float(np.sum(np.log(self._scaling * root), dtype=float))
 
     def __call__(self, residual: Array) -> Array:
-        blur, x = self._blur, residual * self._scaling
+        blur, is_roomy = self._blur, self._is_mirrored and not self._holes
+        room = cosine_workspace(residual, residual.dtype) if is_roomy else None
+        x = scaled(residual, self._scaling, out=room)
         if self._holes:
             self._holes.fill(x)
         modes = (
@@ -86,16 +98,49 @@ class BlurPreconditioner:
         if blur.has_exposures:
             modes -= self._filter * np.sum(self._filter.conj() * modes, axis=0)
         else:
-            modes *= self._filter
+            multiply_by(modes, self._filter)
         if self._is_mirrored:
             x = cosine_transform(modes, blur.ndim, forward=False)
         else:
-            x = np.ascontiguousarray(irfft(modes, blur.grid)[blur.inside])
+            x = irfft(modes, blur.grid)[blur.inside].copy()
         if self._holes:
             self._holes.drain(x)
-        x *= self._scaling
-        x += self._direct * residual
+        _finish(x, self._scaling, self._direct, residual)
         return x
+
+
+@fused
+def _gains(xp: Any, gain: Array, logs: Array, level: Array, weight: Array) -> None:
+    gain[...] = 1 + level * weight
+    logs[...] = xp.log(gain)
+
+
+@fused
+def _scalings(xp: Any, logs: Array, gain: Array, typical: Array, evening: Any, seen: Any) -> None:
+    """They take the places of the first two."""
+    logs[...] = xp.minimum(xp.exp((typical - logs) * _SHARE), _MOST_BOOST) * evening
+    gain[...] = _DIRECT / gain if seen is None else xp.where(seen, _DIRECT / gain, 0)
+
+
+@mapped
+def _damping(xp: Any, power: Array, strength: Array) -> Array:
+    return 1 / (1 + strength * power)
+
+
+@fused
+def _finish(xp: Any, x: Array, scaling: Array, direct: Array, residual: Array) -> None:
+    x *= scaling
+    x += direct * residual
+
+
+def _frame_means(values: Array, seen: Array | None, ndim: int) -> Array:
+    def total(x: Array) -> Array:
+        # The rows first: a GPU would give each frame's whole sum to a single block of threads.
+        return x.sum(-1, keepdims=True).sum(tuple(range(-ndim, 0)), float, keepdims=True)
+
+    if seen is None:
+        return total(values) / np.prod(values.shape[-ndim:])
+    return total(values * seen) / np.maximum(total(seen), 1)
 
 
 def _discord(blur: Convolution) -> float:
@@ -103,7 +148,7 @@ def _discord(blur: Convolution) -> float:
     if not blur.has_exposures:
         return 0.0
     cross = blur.transfer[1:] * blur.transfer[0].conj()
-    return float(np.max(abs(cross) - cross.real, initial=0))
+    return float(np.max(abs(cross) - cross.real)) if cross.size else 0.0
 
 
 def _evened(root_weight: Array, ndim: int) -> tuple[Array, Array | float]:
@@ -113,9 +158,14 @@ def _evened(root_weight: Array, ndim: int) -> tuple[Array, Array | float]:
     """
     if not root_weight.ndim:
         return root_weight**2, 1.0
-    from scipy.ndimage import uniform_filter
+    box = partial(scipy_for(root_weight, "ndimage").uniform_filter, size=5, axes=range(-ndim, 0))
+    smooth = box(root_weight**2).clip(0)
+    if not root_weight.all():
+        smooth /= box(1.0 * (root_weight > 0)).clip(0.01)
+    return smooth, _evening(root_weight, smooth, dtype=np.float32)
 
-    seen = uniform_filter(1.0 * (root_weight > 0), 5, axes=range(-ndim, 0))
-    smooth = uniform_filter(root_weight**2, 5, axes=range(-ndim, 0)).clip(0) / seen.clip(0.01)
-    evening = np.divide(np.sqrt(smooth), root_weight, np.zeros_like(smooth), where=root_weight > 0)
-    return smooth, np.where(root_weight > 0, evening.clip(1 / 3, 3), 0)
+
+@mapped
+def _evening(xp: Any, root_weight: Array, smooth: Array) -> Array:
+    seen = root_weight > 0
+    return xp.where(seen, xp.clip(xp.sqrt(smooth) / xp.where(seen, root_weight, 1), 1 / 3, 3), 0)

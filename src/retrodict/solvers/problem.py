@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..arrays import Array, Shape, dot
+from ..arrays import Array, Shape, dot, mapped, namespace, to_device
 from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import (
     Blurring,
@@ -43,6 +43,8 @@ MAX_ITERATIONS = 20_000
 _DENSE_BUDGET = 3e9
 _STORED_BUDGET = 1e11
 _LONGEST_RUN = 2000
+# Fewer data than this are fitted more closely than single precision allows.
+_LARGE = 50_000
 
 
 class Problem:
@@ -66,9 +68,10 @@ class Problem:
             raise ValueError(f"The solver must be one of {get_args(Solver)}, not {solver!r}.")
         self.data_shape = likelihood.data.shape
         response = _fitted_to(as_operator(response), self.data_shape, prior)
-        self.frame = response.frame
+        self.frame, likelihood = response.frame, likelihood.on(response.device)
+        prior = prior.with_model(to_device(prior.model, response.device))
         model, basis = _model_and_basis(prior, response)
-        offset = _on_grid(prior.offset, response, "offset")
+        offset = _on_grid(to_device(prior.offset, response.device), response, "offset")
         self.is_complex = _has_complex_signal(response, likelihood, prior)
         is_positive = prior.is_positive and response.keeps_sign and basis.keeps_sign
         response, likelihood = likelihood.standardise(response)
@@ -78,10 +81,10 @@ class Problem:
         forward = response @ basis
         if solver in ("auto", "modes") and _separates_if_rotated(forward, likelihood, prior):
             assert isinstance(forward, Convolution)
-            self.rotation = FourierBasis(forward.input_shape, forward.ndim)
+            self.rotation = FourierBasis(forward.input_shape, forward.ndim, device=forward.device)
             forward, basis = forward @ self.rotation, basis @ self.rotation
 
-        base = np.zeros(())
+        base = to_device(0.0, response.device)
         if (
             offset.any()
             and not offset.ndim
@@ -103,37 +106,60 @@ class Problem:
             model = Parts.split(np.broadcast_to(both, basis.input_shape))
             offset = Parts.split(np.broadcast_to(offset, basis.output_shape))
             basis = Parts(basis, complex_input=True, complex_output=True)
-        if model.min() < 0 or (model.min() == 0 and not prior.is_quadratic) or not model.any():
+        if (least := model.min()) < 0 or (least == 0 and not (prior.is_quadratic and model.any())):
             what = "variance" if prior.is_quadratic else "model"
             raise ValueError(f"The {what} of the {prior.name} prior must be positive.")
 
         self.forward, self.basis, self.offset, self.base = forward, basis, offset, base.real
         self.likelihood = likelihood if is_positive and offset.min() >= 0 else likelihood.confined()
-        self.prior = prior.with_model(model)
+        self.prior = prior
         self._normal: tuple[Array, Normal | None] | None = None
         self.solver = self._structure() if solver == "auto" else solver
         if solver == "modes" and self._structure() != "modes":
             raise ValueError("This problem does not separate into modes: use another solver.")
+        self._adopt(model)
 
     def with_model(self, model: Array) -> Problem:
         other = copy(self)
-        other.prior, other._holes = self.prior.with_model(model), self._holes
+        other._holes = self._holes
+        other._adopt(model)
         return other
+
+    def _adopt(self, model: Array) -> None:
+        """A large fit whose numbers all lie well within single precision's range may use it."""
+        noise = self.likelihood
+        #: Whether it may.
+        self.is_coarse = (
+            self.is_blur
+            and not self.prior.is_quadratic
+            and noise.data.size >= _LARGE
+            and isinstance(noise, GaussianNoise)
+            and noise.is_coarse
+            and float(model.min()) > 1e-19 * max(noise.peak, 1)
+            and float(model.max()) < 1e7
+        )
+        kind = np.float32 if self.is_coarse else np.float64
+        self.prior = self.prior.with_model(model.astype(kind, copy=False))
+
+    @property
+    def is_blur(self) -> bool:
+        return self.solver == "iterative" and isinstance(self.forward, Blurring)
 
     def with_likelihood(self, likelihood: Likelihood) -> Problem:
         """The same problem for other real, independent data with the same mask."""
         other = copy(self)
         other.likelihood = likelihood
+        other._adopt(self.prior.model)
         return other
 
     def predict(self, h: Array) -> Array:
-        return self.forward.apply(h) + self.base
+        image = self.forward.apply(h)
+        return _shifted(image, self.base, None, dtype=np.result_type(image.dtype, h.dtype))
 
     def signal(self, h: Array) -> Array:
-        spread = self.basis.apply(h)
         # An FFT's rounding can leave a blank sky just under zero.
         is_positive = self.prior.is_positive and self.basis.keeps_sign
-        return (spread.clip(0) if is_positive else spread) + self.offset
+        return _shifted(self.basis.apply(h), self.offset, 0.0 if is_positive else None, dtype=float)
 
     def system(self, root_weight: Array, variance: Array, limit: int = _LONGEST_RUN) -> System:
         """An iterative solve takes at most `limit` iterations."""
@@ -144,14 +170,14 @@ class Problem:
             assert normal is not None
             return ModeSystem(self.forward, root_weight, variance, normal)
         limit = min(limit, _LONGEST_RUN)
-        if quick := self._normal_at(root_weight):
+        if not self.is_blur and (quick := self._normal_at(root_weight)):
             return NormalSystem(self.forward, root_weight, variance, quick, limit)
         return IterativeSystem(self.forward, root_weight, variance, self._holes, limit)
 
     def implicit(self) -> Problem | None:
         """The same problem, held in fewer numbers than its data, if it can be."""
         noise, size = self.likelihood, prod(self.forward.input_shape)
-        if self.solver != "iterative" or not isinstance(noise, GaussianNoise):
+        if self.solver != "iterative" or self.is_blur or not isinstance(noise, GaussianNoise):
             return None
         root_weight = noise.root_weight(self.base)
         if noise.data.size < 2 * size or not (normal := self._normal_at(root_weight)):
@@ -184,7 +210,8 @@ class Problem:
         if isinstance(likelihood, GaussianNoise):
             weight = likelihood.root_weight(self.base) ** 2
         else:  # weights that will vary, whatever they are now
-            weight = np.arange(likelihood.data.size).reshape(likelihood.data.shape)
+            weight = namespace(likelihood.data).arange(likelihood.data.size)
+            weight = weight.reshape(likelihood.data.shape)
         if self.forward.normal_diagonal(weight) is not None:
             return "modes"
         # For counts the compression is redone at every step.
@@ -192,8 +219,15 @@ class Problem:
         return "dense" if is_small(self.forward, repeats) else "iterative"
 
 
+@mapped
+def _shifted(xp: Any, x: Array, shift: Array, least: float | None) -> Array:
+    return (x if least is None else xp.maximum(x, least)) + shift
+
+
 def is_small(operator: Operator, repeats: int = 1) -> bool:
     """Whether it is worth factorising so many times."""
+    if operator.device != "cpu":
+        return False
     short, long = sorted(map(prod, (operator.input_shape, operator.output_shape)))
     budget = _STORED_BUDGET if operator.is_stored else _DENSE_BUDGET
     return repeats * short**2 * long <= budget and short * long <= 5e7

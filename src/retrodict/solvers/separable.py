@@ -16,21 +16,21 @@ def solve_separately(
     prior: Prior, alpha: float, normal: Array, pulled: Array
 ) -> tuple[Array, Array, float]:
     """The slope, the hidden field and the entropy."""
-    slope, hidden = np.empty(pulled.shape), np.empty(pulled.shape)
+    slope, hidden = np.empty_like(pulled, float), np.empty_like(pulled, float)
 
-    def block(model: Array, normal: Array, pulled: Array, slope: Array, hidden: Array) -> float:
+    def block(pulled: Array, model: Array, normal: Array, slope: Array, hidden: Array) -> float:
         own = prior.with_model(model)
-        stiffness = normal * own.metric(np.zeros(1))
+        stiffness = normal * own.metric(np.zeros_like(model))
         np.divide(pulled, alpha + stiffness, out=slope)
         if not prior.is_quadratic:
             # Most modes lie beyond the response's reach, where the first guess is already exact.
-            bent = np.flatnonzero(slope * slope * stiffness > _PRECISION * (alpha + stiffness))
+            bent = np.nonzero(slope * slope * stiffness > _PRECISION * (alpha + stiffness))
             terms = (a[bent] if a.ndim else a for a in (model, normal, pulled, slope))
             slope[bent] = _root(prior, alpha, *terms)
         hidden[:] = own.hidden(slope)
         return own.entropy(slope, hidden)
 
-    return slope, hidden, sum(in_blocks(block, prior.model, normal, pulled, slope, hidden))
+    return slope, hidden, sum(in_blocks(block, pulled, prior.model, normal, slope, hidden))
 
 
 def _root(

@@ -11,7 +11,7 @@ from copy import copy
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, beside, dot
 from ..likelihoods import Likelihood
 from ..operators import Differences, Operator
 from .reconcilers import reconciler_for
@@ -57,10 +57,10 @@ class Splitting:
         #: The squared length of the last step in nats, which falls to zero at the optimum.
         self.movement = np.inf
         self.steps = 0
-        self._base = response.apply(np.full(start.shape, self.level))
+        self._base = response.apply(np.full_like(start, self.level))
         self._slopes, self._signal = self.differences.apply(self.x), self.x.copy()
         self._centre: Array | None = None
-        rest = self.differences.power().sum(axis=0) + _FLOOR_COUPLING
+        rest = self.differences.power(start).sum(axis=0) + _FLOOR_COUPLING
         self._data = reconciler_for(response, weight, power, rest)
         self._prediction = self._data.predict(self.x)
         self._couple(typical)
@@ -96,13 +96,15 @@ class Splitting:
         for move, t, coupling in zip(moves, copies, couplings, strict=True):
             move -= t
             weighted = (
-                dot(move * coupling, move) if np.ndim(coupling) else coupling * dot(move, move)
+                dot(move * coupling, move)
+                if np.ndim(coupling)
+                else float(coupling) * dot(move, move)
             )
             self.movement += self._rho * weighted / (2 * _RELAXATION**2)
 
     def _couple(self, typical: float) -> None:
         self.typical, self._rho = typical, _SLOPE_COUPLING * typical
-        self.set_stiffness(np.array(typical, np.float32))
+        self.set_stiffness(beside(np.float32(typical), self.x))
         peak = float(self.power.max()) * self.unit**2
         self._shift_for_fall = peak / self.unit / (self._rho * _FLOOR_COUPLING)
         share = min(_MOST_DATA_COUPLING, 0.7 * (typical / peak) ** 0.5)

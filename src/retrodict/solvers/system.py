@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, beside, dot
 from ..operators import Operator
 
 # Probes are drawn until they hold this many numbers in all, or number _MOST_PROBES.
@@ -31,10 +31,10 @@ class Traces:
 
 
 def probes(used: Array, seed: int) -> Iterator[Array]:
-    """Random signs where `used` is true. One seed always gives the same ones."""
+    """Random signs where `used` is true. One seed always gives the same ones, on any device."""
     rng = np.random.default_rng(seed)
     for _ in range(min(ceil(_PROBE_ELEMENTS / used.size), _MOST_PROBES)):
-        yield (2.0 * rng.integers(0, 2, used.shape, np.int8) - 1) * used
+        yield (2.0 * beside(rng.integers(0, 2, used.shape, np.int8), used) - 1) * used
 
 
 class System(ABC):
@@ -53,7 +53,7 @@ class System(ABC):
         """x with |b - M x|² / 2 below `tolerance`. `b` is zero where the weight is."""
 
     def solve_step(self, b: Array, tolerance: float) -> Array:
-        """As `solve`, where nothing but the residual matters."""
+        """As `solve`, where nothing but the residual matters. It may overwrite `b`."""
         return self.solve(b, tolerance)
 
     def good(self, seed: int) -> Traces:
@@ -64,7 +64,7 @@ class System(ABC):
     def good_shares(self, seed: int) -> Array:
         """Each hidden element's share of G. From probes, only sums over many are accurate."""
         terms = [self.to_hidden(z) * self.to_hidden(self.solve_probe(z)) for z in self.probes(seed)]
-        return np.asarray(self.variance * np.mean(terms, axis=0))
+        return self.variance * sum(terms) / len(terms)
 
     @abstractmethod
     def log_determinant(self, seed: int) -> Traces:

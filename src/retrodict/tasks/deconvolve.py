@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from ..arrays import Array, Shape, map_on_cores
+from ..arrays import Array, Shape, map_on_cores, require_gpu
 from ..inference import Outcome
 from ..io.finer import on_finer_grid
 from ..io.metadata import Metadata
@@ -19,7 +19,7 @@ from ..methods.glance import psf_widths
 from ..methods.patches import patch_side
 from ..methods.tuning import Lesson
 from ..operators import Convolution
-from ..operators.convolution import Boundary, thrifty_margin
+from ..operators.convolution import Boundary, blur_by
 from .exposure import Exposure
 from .inputs import Inputs, sort_inputs
 from .layout import Layout
@@ -74,6 +74,8 @@ class Deconvolution:
     missing: Array
     outliers: Array
     is_complex: bool
+    #: Where the data lay.
+    device: str
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,9 @@ def deconvolve(
             notes=(*(note for psf in psfs for note in psf.notes), *one.notes, *outcome.notes),
         )
 
-    outcomes = list(map_on_cores(fit, len(job.screened), prod(job.layout.field)))
+    outcomes = list(
+        map_on_cores(fit, len(job.screened), prod(job.layout.field) * (job.device == "cpu"))
+    )
     layout, images = job.inputs.layout, job.inputs.images
 
     def gathered(masks: list[Array]) -> Array:
@@ -156,6 +160,7 @@ def deconvolve(
         gathered([one.missing for one in job.screened]),
         gathered([one.outliers for one in job.screened]),
         job.parts == 2,
+        job.inputs.device,
     )
 
 
@@ -194,7 +199,12 @@ class _Job:
         _check(settings, options)
         given = lessons.psf if lessons and psf is None else psf
         self.inputs = inputs = sort_inputs(data, given, settings.channel_axis)
+        for image in inputs.images:
+            image.flags.writeable = False  # so that a likelihood need not copy it again
         layout, noise = inputs.layout, settings.noise
+        self.device = options.device or inputs.device
+        if self.device == "cuda":
+            require_gpu()
         self.parts = 1 + np.iscomplexobj(inputs.images[0])
         if self.parts == 2:
             if noise in ("poisson", "camera") or options.positive:
@@ -235,7 +245,7 @@ class _Job:
             for exposures, own, known in zip_longest(channels, self.psfs, learned)
         ]
         del channels, everything  # they may hold a copy of the data
-        self.blurs = _blurs(self.screened, self.layout.field, settings.boundary)
+        self.blurs = _blurs(self.screened, self.layout.field, settings.boundary, self.device)
 
     def options(self, index: int) -> Options:
         model = None if self._models is None else self._models[index // self.parts]
@@ -327,13 +337,12 @@ def _psf_choices(psfs: Sequence[Psf]) -> dict[str, float]:
     }
 
 
-def _blurs(screened: Sequence[Screened], field: Shape, boundary: Boundary) -> list[Convolution]:
+def _blurs(
+    screened: Sequence[Screened], field: Shape, boundary: Boundary, device: str
+) -> list[Convolution]:
     """Each channel's response, all on one grid. Channels with the same PSFs share theirs."""
     distinct = {id(psf): psf for one in screened for psf in one.psfs}
     psfs = dict(zip(distinct, padded_alike(list(distinct.values())), strict=True))
-    margin, blurs = thrifty_margin(next(iter(psfs.values())).shape), {}
     keys = [tuple(map(id, one.psfs)) for one in screened]
-    for key in set(keys):
-        first, *others = (Convolution(psfs[one], field, boundary, margin) for one in key)
-        blurs[key] = first.with_exposures(others) if others else first
+    blurs = {key: blur_by([psfs[one] for one in key], field, boundary, device) for key in set(keys)}
     return [blurs[key] for key in keys]

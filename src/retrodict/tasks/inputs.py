@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Shape, as_numbers
+from ..arrays import Array, Shape, as_numbers, device_of
 from ..io.metadata import Image, Metadata
 from .layout import Layout, find_layout, per_exposure, space_of
 from .psf.microscope import WidefieldPSF
@@ -25,6 +25,8 @@ class Inputs:
     metadata: Metadata
     #: Whether the data came as a list of exposures, so that the maps may too.
     is_listed: bool
+    #: Where the user's data lie. The copies are on the host.
+    device: str
 
     def split_map(self, given: Any, name: str) -> list[list[Array | None]]:
         """For each exposure and channel, its part of an option that may be a map."""
@@ -70,7 +72,7 @@ def sort_inputs(
     layout = find_layout(shape, _psf_shape(sources[0][0], shape, channel_axis), channel_axis)
     layout = replace(layout, colour_axis=metadata.colour_axis)
     by_channel = [_by_channel(each, layout, metadata) for each in sources]
-    return Inputs(images, by_channel, layout, metadata, is_listed)
+    return Inputs(images, by_channel, layout, metadata, is_listed, device_of(_values(first)))
 
 
 def _by_colour(psf: Any) -> list[Any]:

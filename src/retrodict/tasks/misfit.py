@@ -16,7 +16,7 @@ from ..inference import Outcome
 from ..likelihoods import GaussianNoise, Likelihood
 from ..methods import Options
 from ..operators import Convolution
-from ..operators.convolution import thrifty_margin
+from ..operators.convolution import blur_by
 from ..priors import Entropy
 from ..solvers import Problem, Solution, solve
 from .psf.prepare import cropped, padded_alike
@@ -84,7 +84,8 @@ def fit_allowing_misfit(
 
 
 def _errors(likelihood: Likelihood) -> Array:
-    return np.broadcast_to(likelihood.deviation(), likelihood.valid.shape)[likelihood.valid]
+    sigma = likelihood.deviation()
+    return sigma[likelihood.valid] if sigma.ndim else sigma
 
 
 def _trial(blur: Convolution, likelihood: Likelihood) -> float:
@@ -134,5 +135,4 @@ def _busiest_crop(blur: Convolution, likelihood: Likelihood) -> tuple[Convolutio
     corner = np.clip(centre - np.array(side) // 2, 0, np.subtract(blur.field, side))
     crop: Any = (..., *map(slice, corner, corner + side))
     psfs = padded_alike([cropped(psf, side) for psf in blur.psfs])
-    first, *others = (Convolution(psf, side, margin=thrifty_margin(psf.shape)) for psf in psfs)
-    return first.with_exposures(others) if others else first, likelihood.select(lambda a: a[crop])
+    return blur_by(psfs, side, "open", "cpu"), likelihood.select(lambda a: a[crop])
