@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..io.observation_files import read_counts, read_visibilities
     from ..io.observations import Collimators, Pointing, Visibilities
     from ..io.tables import read_table
+    from ..scale.varying import PsfGrid
     from ..tasks.decay.scattering import Scattering
     from ..tasks.psf.microscope import ConfocalPSF, WidefieldPSF
     from ..tasks.psf.profiles import GaussianPSF, MoffatPSF
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from .sky import Sky
     from .source_image import SourceImage
     from .storage import load
+    from .tiled import TiledPosterior
 
 __all__ = [
     "Atoms",
@@ -53,11 +55,13 @@ __all__ = [
     "MoffatPSF",
     "Pointing",
     "Posterior",
+    "PsfGrid",
     "Scattering",
     "Shapes",
     "Sky",
     "SkyMap",
     "SourceImage",
+    "TiledPosterior",
     "Visibilities",
     "WidefieldPSF",
     "deconvolve",
@@ -90,6 +94,7 @@ _NAMES_IN = {
     "..io.observation_files": "read_counts read_visibilities",
     "..io.observations": "Collimators Pointing Visibilities",
     "..io.tables": "read_table",
+    "..scale.varying": "PsfGrid",
     "..tasks.decay.scattering": "Scattering",
     "..tasks.psf.microscope": "ConfocalPSF WidefieldPSF",
     "..tasks.psf.profiles": "GaussianPSF MoffatPSF",
@@ -113,6 +118,7 @@ _NAMES_IN = {
     ".sky": "Sky",
     ".source_image": "SourceImage",
     ".storage": "load",
+    ".tiled": "TiledPosterior",
 }
 _HOMES = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
 

@@ -60,7 +60,7 @@ def assemble(
         converged=converged,
         gap=gap,
         detected=leading.detected,
-        choices={name: _common([o.choices.get(name) for o in outcomes]) for name in names},
+        choices={name: common([o.choices.get(name) for o in outcomes]) for name in names},
         notes=tuple(dict.fromkeys([*notes, *(note for o in outcomes for note in o.notes)])),
         seed=int(leading.fit.seed),
         channel_axes=layout.channel_axes,
@@ -103,5 +103,5 @@ def _each(values: list[float]) -> float | tuple[float, ...]:
     return values[0] if len(values) == 1 else tuple(values)
 
 
-def _common(values: list[Any]) -> Any:
+def common(values: list[Any]) -> Any:
     return values[0] if len(set(values)) == 1 else tuple(values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +11,13 @@ from ..arrays import Array
 from ..io.metadata import Image
 from ..methods.options import Options, Progress, quietly
 from ..operators.convolution import Boundary
+from ..scale.varying import PsfGrid
 from ..solvers import MAX_ITERATIONS
 from ..tasks import deconvolve as task
 from ..tasks.psf.profiles import PsfModel
 from ..tasks.screening import Noise
 from .assemble import assemble
+from .large import within_memory
 from .posterior import Posterior
 
 PerExposure = ArrayLike | Image | Sequence[ArrayLike | Image]
@@ -23,7 +26,7 @@ Psf = ArrayLike | Image | PsfModel | str
 
 def deconvolve(
     data: PerExposure,
-    psf: Psf | Sequence[Psf],
+    psf: Psf | Sequence[Psf] | PsfGrid | Callable[[tuple[float, ...]], Any],
     *,
     method: str = "auto",
     sigma: PerExposure | None = None,
@@ -53,10 +56,15 @@ def deconvolve(
     correlated: bool = True,
     max_iterations: int = MAX_ITERATIONS,
     device: str | None = None,
+    memory: float | str | None = None,
+    tile: bool | int | Sequence[int] | None = None,
     seed: int = 0,
     progress: Progress = quietly,
-) -> Posterior:
+) -> Any:
     """Recover s from data = exposure * (psf * s) + background + noise, in one to three dimensions.
+
+    The result is a `Posterior`. It is a `TiledPosterior` if the data are a Dask array or too large
+    for memory, or if the PSF varies.
 
     Parameters
     ----------
@@ -68,6 +76,7 @@ def deconvolve(
         An array of any sum, centred on its element ``n // 2``; a Gaussian's FWHM in pixels, or a
         tuple of one an axis; a `GaussianPSF`, `MoffatPSF`, `WidefieldPSF` or `ConfocalPSF`; or
         "stars", to build it from those in the image. A list has one an exposure, or one a channel.
+        One that varies is a `PsfGrid`, or a function of the position along each of the data's axes.
     method
         "auto", "wiener", "mem", "fastmem", "multiscale", "wavelet", "edge" or "pixon". "auto"
         chooses among the priors, or blends them. docs/methods.md describes each.
@@ -124,6 +133,12 @@ def deconvolve(
         Conjugate-gradient iterations after which the fit is given up as not converged.
     device
         "cpu" or "cuda". By default, where the data are. CuPy data give CuPy results.
+    memory
+        The most that the fits may hold together, in bytes or as in "4GB"; on a cluster, in each
+        worker. By default, most of what is free. Data that need more are fitted in tiles.
+    tile
+        The longest side of a tile, without its overlap, along all axes or along each. True asks for
+        tiles of the usual size, and False refuses data that do not fit whole.
     seed
         For the random probes and samples.
     progress
@@ -157,7 +172,23 @@ def deconvolve(
         oversample=oversample,
         maps={**maps, "model": model},
     )
-    done = task.deconvolve(data, psf, settings, options)
+    if not _is_on_gpu([data, psf]):
+        return within_memory(_fit, data, psf, settings, options, memory, tile)
+    if tile or memory:
+        raise ValueError("Arrays on a GPU are never tiled: give NumPy arrays and device='cuda'.")
+    return _fit(data, psf, settings, options, None)
+
+
+def _is_on_gpu(given: Any) -> bool:
+    if isinstance(given, list | tuple):
+        return any(map(_is_on_gpu, given))
+    return hasattr(given.values if isinstance(given, Image) else given, "__cuda_array_interface__")
+
+
+def _fit(
+    data: Any, psf: Any, settings: task.Settings, options: Options, lessons: task.Lessons | None
+) -> Posterior:
+    done = task.deconvolve(data, psf, settings, options, lessons)
     fine = done.oversampling
     post = assemble(
         done.outcomes,

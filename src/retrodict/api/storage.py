@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, one_blas_thread
+from ..arrays import Array, Shape, one_blas_thread
 from ..atoms.axis import Axis
 from ..atoms.samples import Samples
+from ..extras import need_dask
 from ..inference import AlphaPath
 from ..io.images import format_of, write_plain
+from ..io.metadata import Metadata
 from ..io.output import atomically, check_outputs
+from ..io.stored import Windowed
+from ..io.zarr import is_ome, ome_axes, write_zarr
 from ..solvers import Traces
 from .atoms import Atoms, Later, Rival
 from .distribution import Distribution
@@ -59,24 +63,56 @@ _LARGE = 2**22
 def files_for(path: Path, *, has_table: bool = False) -> list[Path]:
     """The files that saving to `path` writes."""
     kind = format_of(path)
-    if (kind == "FITS" and path.suffix.lower() != ".fz") or (has_table and _is_csv(path)):
+    if kind == "Zarr":
+        need_dask("Writing Zarr")
+    if (kind in ("FITS", "Zarr") and path.suffix.lower() != ".fz") or (has_table and _is_csv(path)):
         return [path]
     if kind in ("TIFF", "NumPy"):
         return [path, path.with_stem(path.stem + "_error")]
-    raise ValueError(
-        f"Cannot write {path}: its name must end in .fits,{' .csv,' * has_table} .tif or .npy."
-    )
+    endings = f".fits,{' .csv,' * has_table} .tif, .zarr or .npy"
+    raise ValueError(f"Cannot write {path}: its name must end in {endings}.")
+
+
+def check_format(path: Path, shape: Shape, dtype: Any, metadata: Metadata, channels: Shape) -> None:
+    """Whether an estimate and its error, alone, can be written there."""
+    if dtype.kind == "c" and format_of(path) in ("TIFF", "FITS"):
+        other = ".fits or .npy" if format_of(path) == "TIFF" else ".zarr or .npy, if it is in tiles"
+        raise ValueError(f"Cannot write {path}: a complex result needs {other}.")
+    if is_ome(path):
+        ome_axes(path, len(shape), metadata, channels)
+
+
+def save_images(
+    path: Path,
+    estimate: Windowed,
+    error: Windowed,
+    record: Record,
+    metadata: Metadata,
+    channels: Shape,
+) -> None:
+    """A window at a time."""
+    record = record | {"version": version("retrodict")}
+    with atomically(path) as draft:
+        if format_of(path) == "Zarr":
+            write_zarr(draft, estimate, error, record, metadata, channels)
+        elif format_of(path) == "FITS":
+            from ..io.results import write_tiled_result
+
+            write_tiled_result(draft, estimate, error, record, metadata)
+        else:
+            write_plain(draft, estimate, metadata)
+            with atomically(files_for(path)[1]) as beside:
+                write_plain(beside, error, metadata)
 
 
 def save(post: Posterior | Atoms, path: Path, samples: int | None, *, overwrite: bool) -> None:
     files = files_for(path, has_table=isinstance(post, Atoms | Distribution))
     check_outputs(files, overwrite=overwrite)
-    if len(files) == 2:
-        if np.iscomplexobj(post.estimate) and format_of(path) == "TIFF":
-            raise ValueError(f"Cannot write {path}: a complex result needs .fits or .npy.")
-        with atomically(files[0]) as estimate, atomically(files[1]) as error:
-            write_plain(estimate, post.estimate, post.metadata)
-            write_plain(error, post.std(), post.metadata)
+    if len(files) == 2 or format_of(path) == "Zarr":
+        estimate, channels = post.estimate, getattr(post, "channel_axes", ())
+        check_format(path, estimate.shape, estimate.dtype, post.metadata, channels)
+        record = post.to_dict() if len(files) == 1 else {}
+        save_images(path, estimate, post.std(), record, post.metadata, channels)
         return
     if isinstance(post, Atoms | Distribution) and _is_csv(path):
         with atomically(path) as draft:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
 import typer
 
@@ -22,7 +23,7 @@ _REPORT_SUFFIXES = (".png", ".pdf", ".svg")
 
 Output = Annotated[
     Path | None,
-    typer.Option("-o", "--output", help="The result: .fits holds all; .tif and .npy, two files."),
+    typer.Option("-o", "--output", help="The result: .fits holds all; or .tif, .npy or .zarr."),
 ]
 TableOutput = Annotated[
     Path | None,
@@ -53,6 +54,45 @@ class Destination:
     has_table: bool = False
     #: What the JSON calls the title of each of several results.
     title_key: str = "curve"
+
+
+class Entry(NamedTuple):
+    """What is said of one result."""
+
+    record: dict[str, Any]
+    summary: str
+
+    @classmethod
+    def failed(cls, error: Any) -> Entry:
+        return cls({"converged": False, "error": str(error)}, f"No result. {error}")
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where one result goes."""
+
+    title: str
+    output: Path | None
+    report: Path | None
+    #: All that is written.
+    files: Sequence[Path]
+    overwrite: bool
+    samples: int | None
+
+    def absolute(self) -> Target:
+        output, report = (path and path.absolute() for path in (self.output, self.report))
+        return replace(self, output=output, report=report, files=[*map(Path.absolute, self.files)])
+
+    def write(self, post: Any, progress: Callable[[str], None]) -> Entry:
+        if self.output:  # first, since tiles are fitted as they are saved
+            progress("Finding the errors")
+            post.save(self.output, overwrite=self.overwrite, samples=self.samples)
+        progress("Weighing the evidence")
+        entry = Entry(post.to_dict(), post.summary())
+        if self.report:
+            progress("Drawing the report")
+            _write_report(post, self.report, self.title)
+        return entry
 
 
 @contextmanager
@@ -92,59 +132,53 @@ def run_each(
 
     An error in place of a result is reported in its turn, so that the others are not lost.
     """
-    from ..api import ConvergenceWarning
+    with plain_errors():
+        targets, entries = targets_of(to, titles), []
+        check_targets(targets, inputs, to)
+        with working(to) as progress:
+            progress("Reading")
+            for post, target in zip(work(progress), targets, strict=True):
+                is_error = isinstance(post, ValueError)
+                entries.append(Entry.failed(post) if is_error else target.write(post, progress))
+    conclude(entries, targets, to)
+
+
+def targets_of(to: Destination, titles: Sequence[str], names: Sequence[str] = ()) -> list[Target]:
+    """Each of `names` replaces {name} in the paths. Without that, several paths are numbered."""
     from ..api.storage import files_for
+
+    if to.report and to.report.suffix.lower() not in _REPORT_SUFFIXES:
+        raise ValueError(f"Cannot write {to.report}: a report is .png, .pdf or .svg.")
+    outputs, reports = (_paths(path, len(titles), names) for path in (to.output, to.report))
+    targets = []
+    for title, output, report in zip(titles, outputs, reports, strict=True):
+        files = files_for(output, has_table=to.has_table) if output else []
+        files += [report] if report else []
+        targets.append(Target(title, output, report, files, to.overwrite, to.samples))
+    return targets
+
+
+def check_targets(targets: Sequence[Target], inputs: Sequence[Path], to: Destination) -> None:
     from ..io.output import check_outputs
 
-    is_many, records, summaries, errors = len(titles) > 1, [], [], []
-    with plain_errors():
-        if to.report and to.report.suffix.lower() not in _REPORT_SUFFIXES:
-            raise ValueError(f"Cannot write {to.report}: a report is .png, .pdf or .svg.")
-        outputs, reports = (_numbered(path, len(titles)) for path in (to.output, to.report))
-        planned = [
-            [
-                *(files_for(output, has_table=to.has_table) if output else ()),
-                *filter(None, [report]),
-            ]
-            for output, report in zip(outputs, reports, strict=True)
-        ]
-        check_outputs([file for own in planned for file in own], inputs, overwrite=to.overwrite)
-        files = []
-        with (
-            _progress_bar(stages=5 + bool(to.output) + bool(to.report)) as progress,
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ):
-            progress("Reading")
-            for post, title, output, report, own in zip(
-                work(progress), titles, outputs, reports, planned, strict=True
-            ):
-                named: dict[str, Any] = {to.title_key: title} if is_many else {}
-                if isinstance(post, ValueError):
-                    errors.append(post)
-                    records.append(named | {"converged": False, "error": str(post)})
-                    summaries.append(f"No result. {post}")
-                    continue
-                progress("Weighing the evidence")
-                records.append(named | post.to_dict())
-                summaries.append(post.summary())
-                if output:
-                    progress("Finding the errors")
-                    post.save(output, overwrite=to.overwrite, samples=to.samples)
-                if report:
-                    progress("Drawing the report")
-                    _write_report(post, report, title)
-                files += own
-        if len(errors) == len(titles):
-            raise errors[0]
+    check_outputs([file for one in targets for file in one.files], inputs, overwrite=to.overwrite)
 
-    if is_many:
+
+def conclude(entries: Sequence[Entry], targets: Sequence[Target], to: Destination) -> None:
+    """Summarise and exit."""
+    records, summaries = [entry.record for entry in entries], [entry.summary for entry in entries]
+    with plain_errors():
+        if all("error" in record for record in records):
+            raise ValueError(records[0]["error"])
+    if is_many := len(entries) > 1:
+        titles = [target.title for target in targets]
+        records = [{to.title_key: title} | one for title, one in zip(titles, records, strict=True)]
         summaries = [f"{title}: {text}" for title, text in zip(titles, summaries, strict=True)]
     shown = json.dumps(records if is_many else records[0], indent=2)
     typer.echo(shown if to.as_json else "\n\n".join(summaries))
-    wrote = (
-        f"Wrote {', '.join(map(str, files))}." if files else "Nothing was saved: use -o for that."
-    )
-    typer.echo(wrote, err=True)
+    written = (one for one, record in zip(targets, records, strict=True) if "error" not in record)
+    files = ", ".join(str(file) for target in written for file in target.files)
+    typer.echo(f"Wrote {files}." if files else "Nothing was saved: use -o for that.", err=True)
     failed = [text for text, one in zip(summaries, records, strict=True) if not one["converged"]]
     for text in failed:
         typer.echo(text.splitlines()[0], err=True)
@@ -152,7 +186,9 @@ def run_each(
         raise typer.Exit(NOT_CONVERGED)
 
 
-def _numbered(path: Path | None, count: int) -> list[Path | None]:
+def _paths(path: Path | None, count: int, names: Sequence[str]) -> list[Path | None]:
+    if path and names and "{name}" in str(path):
+        return [Path(str(path).replace("{name}", name)) for name in names]
     if path is None or count == 1:
         return [path] * count
     stem, dot, ending = path.name.partition(".")
@@ -161,20 +197,28 @@ def _numbered(path: Path | None, count: int) -> list[Path | None]:
 
 
 @contextmanager
-def _progress_bar(stages: int) -> Iterator[Callable[[str], None]]:
+def working(to: Destination) -> Iterator[Callable[[str], None]]:
+    """Behind a progress bar. A stage that says "3 of 8" sets it from then on."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-    console, seen = Console(stderr=True), set[str]()
+    from ..api import ConvergenceWarning
+
+    console, seen, counts = Console(stderr=True), set[str](), list[int]()
     columns = SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with (
+        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        stages = 5 + bool(to.output) + bool(to.report)
         task = bar.add_task("", total=stages)
 
         def advance(stage: str) -> None:
             seen.add(stage)
-            bar.update(task, description=stage, completed=len(seen) - 1)
+            if counted := re.search(r"(\d+) of (\d+)", stage):
+                counts[:] = map(int, counted.groups())
+            done, total = counts or (len(seen) - 1, stages)
+            bar.update(task, description=stage, completed=done, total=total)
 
         yield advance
 

@@ -55,6 +55,13 @@ def titles_of(path: Path, curve: Curve) -> list[str]:
     return [f"{path.name}: {name}" for name in curve.y_names] if curve.y.ndim > 1 else [path.name]
 
 
+def each_with_errors(curve: Curve, errors: Any) -> list[tuple[Any, Any]]:
+    if curve.y.ndim == 1:
+        return [(curve.y, errors)]
+    has_own = getattr(errors, "shape", ()) == curve.y.shape
+    return [(y, errors[index] if has_own else errors) for index, y in enumerate(curve.y)]
+
+
 def outside(curve: Curve, limits: tuple[float, float] | None) -> Any:
     return None if limits is None else (curve.x < min(limits)) | (curve.x > max(limits))
 

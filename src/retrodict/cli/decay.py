@@ -1,12 +1,13 @@
 """retrodict decay"""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from . import common, curves
+from . import batch, common, curves
 
 if TYPE_CHECKING:
     from ..io.curves import Curve
@@ -54,6 +55,8 @@ def decay(
     draws: common.Draws = None,
     decimal: curves.Decimal = None,
     block: curves.Block = None,
+    scheduler: batch.Scheduler = None,
+    workers: batch.Workers = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
@@ -67,39 +70,44 @@ def decay(
     told = {"angle": angle, "wavelength": wavelength, "temperature": temperature}
     told |= {"viscosity": viscosity, "index": index}
 
-    def work(progress: Callable[[str], None]) -> Iterator[common.Result]:
-        for _, curve, errors in read:
-            own_unit = unit or curve.x_unit
-            results = api.fit_decay(
-                curve.x,
-                curve.y,
-                sigma=errors,
-                noise=curves.noise_of(curve, noise, errors),
-                mask=curves.outside(curve, limits),
-                method=method,
-                rates=rates,
-                baseline=baseline,
-                irf=_on_times(response, curve) if response else None,
-                shift=shift,
-                period=period,
-                squared=squared or bool(curve.facts.get("correlation")),
-                scattering=_conditions(curve, told, own_unit),
-                signed=signed,
-                mean_atoms=mean_atoms,
-                mean_amplitude=mean_amplitude,
-                outliers=outliers,
-                fit_scale=fit_scale,
-                unit=own_unit,
-                chains=chains,
-                draws=draws,
-                seed=seed,
-                progress=progress,
-            )
-            yield from results if isinstance(results, list) else [results]
+    options: dict[str, Any] = {
+        "method": method,
+        "rates": rates,
+        "baseline": baseline,
+        "shift": shift,
+    }
+    options |= {"period": period, "signed": signed, "outliers": outliers, "fit_scale": fit_scale}
+    options |= {"mean_atoms": mean_atoms, "mean_amplitude": mean_amplitude}
+    options |= {"chains": chains, "draws": draws, "seed": seed}
 
-    titles = [title for path, curve, _ in read for title in curves.titles_of(path, curve)]
+    def jobs_of(path: Path, curve: "Curve", errors: Any) -> Iterator[batch.Job]:
+        own_unit = unit or curve.x_unit
+        shared = {
+            "noise": curves.noise_of(curve, noise, errors),
+            "mask": curves.outside(curve, limits),
+            "irf": _on_times(response, curve) if response else None,
+            "squared": squared or bool(curve.facts.get("correlation")),
+            "unit": own_unit,
+        }
+        conditions, titles = _conditions(curve, told, own_unit), curves.titles_of(path, curve)
+        for n, (values, own) in enumerate(curves.each_with_errors(curve, errors)):
+            given = options | shared | {"sigma": own, "scattering": conditions and conditions[n]}
+            name = f"{path.stem}-{n + 1}" if titles[1:] else path.stem
+            inputs = [path, *filter(None, [irf])]
+            yield batch.Job(titles[n], partial(_fit, curve.x, values, given), inputs, name)
+
+    with common.plain_errors():
+        jobs = [job for table in read for job in jobs_of(*table)]
     to = common.Destination(output, report, as_json, overwrite, has_table=True)
-    common.run_each(work, [*tables, *filter(None, [irf])], to, titles)
+    batch.run_batch(jobs, to, scheduler, workers)
+
+
+def _fit(
+    t: Any, y: Any, options: dict[str, Any], progress: Callable[[str], None], share: int | None
+) -> Any:
+    from .. import api
+
+    return api.fit_decay(t, y, **options, progress=progress)
 
 
 def _on_times(response: "Curve", curve: "Curve") -> Any:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .batch import Job, Scheduler, Workers, run_batch
 from .common import (
     Destination,
     FitScale,
@@ -16,12 +19,11 @@ from .common import (
     Report,
     Seed,
     number_or,
-    run,
+    plain_errors,
 )
 from .psf import numbers, parse_psfs
 
 if TYPE_CHECKING:
-    from ..api import Posterior
     from ..io.metadata import Metadata
 
 
@@ -41,7 +43,7 @@ def _sizes(text: str) -> Any:
 def deconvolve(
     data: Annotated[
         list[str],
-        typer.Argument(help="FITS, TIFF, PNG or .npy. Several are exposures of one scene."),
+        typer.Argument(help="FITS, TIFF, Zarr, PNG or .npy. Several are exposures of one scene."),
     ],
     psf: Annotated[
         list[str],
@@ -114,78 +116,125 @@ def deconvolve(
     samples: Annotated[int | None, typer.Option(min=0, help="How many to save.")] = None,
     max_iterations: Annotated[int | None, typer.Option(min=1, help="When to give up.")] = None,
     device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
+    each_alone: Annotated[
+        bool, typer.Option("--each", help="Fit each file alone. -o may then hold {name}.")
+    ] = False,
+    memory: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="For the fits, as in 4GB. It sets the tiles.")
+    ] = None,
+    tile: Annotated[str | None, _sizes("A tile's longest side; by default, what fits.")] = None,
+    psf_grid: Annotated[
+        str | None, typer.Option(metavar="ROWS,COLUMNS", help="The PSFs lie on this grid.")
+    ] = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     seed: Seed = 0,
     as_json: Json = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Deconvolve an image, a volume or a spectrum, with error bars."""
-    from .. import api
-    from ..io.images import read_image, split_extension
+    from ..api import PsfGrid
+    from ..io.images import open_image, split_extension, stem_of
 
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
     maps["model"] = None if model is None else [model]
+    options: dict[str, Any] = {"method": method, "alpha": number_or(alpha, str), "noise": noise}
+    options |= {"boundary": boundary, "channel_axis": channel_axis or None, "bead": bead}
+    options |= {"refine": refine, "width": width, "kernel": kernel, "positive": positive}
+    options |= {"outliers": outliers, "fit_scale": fit_scale, "correlated": correlated}
+    options |= {"device": device, "seed": seed, "memory": memory}
+    options |= {"max_iterations": max_iterations} if max_iterations else {}
+    optics = {"na": na, "wavelength": wavelength, "index": index, "sample_index": sample_index}
+    optics |= {"depth": depth, "excitation": excitation, "pinhole": pinhole, "beta": beta}
+    sizes = {"voxel": voxel, "psf_voxel": psf_voxel, "oversample": oversample, "tile": tile}
 
-    def work(progress: Callable[[str], None]) -> "Posterior":
-        images = [read_image(name) for name in data]
-        has_channels = len(data) == 1 and (channel_axis or images[0].metadata.channel_axes)
-        for name, given in {"psf": psf, **maps}.items():
-            if given and len(given) not in (1, len(data)) and not has_channels:
-                option = name.replace("_", "-")
-                raise ValueError(
-                    f"--{option} is given {len(given)} times for {len(data)} exposures."
-                )
-        settings: dict[str, Any] = {"noise": noise, "boundary": boundary}
-        settings |= {"max_iterations": max_iterations} if max_iterations else {}
-        for name, given in maps.items():
-            settings[name] = _one_or_all(
-                [number_or(text, lambda n: read_image(n).values) for text in given or ()]
-            )
-        for name, text in {
-            "voxel": voxel,
-            "psf_voxel": psf_voxel,
-            "oversample": oversample,
-        }.items():
-            settings[name] = text and numbers(text, name)
-        optics = {"na": na, "wavelength": wavelength, "index": index, "sample_index": sample_index}
-        optics |= {"depth": depth, "excitation": excitation, "pinhole": pinhole}
-        psfs = parse_psfs(psf, {"fwhm": fwhm and numbers(fwhm, "fwhm"), "beta": beta, **optics})
-        post = api.deconvolve(
-            _one_or_all(images),
-            _one_or_all(psfs),
-            method=method,
-            alpha=number_or(alpha, str),
-            channel_axis=channel_axis or None,
-            bead=bead,
-            refine=refine,
-            width=width,
-            kernel=kernel,
-            positive=positive,
-            outliers=outliers,
-            fit_scale=fit_scale,
-            correlated=correlated,
-            device=device,
-            seed=seed,
-            progress=progress,
-            **settings,
-        )
-        if exposure and post.metadata.header:
-            return replace(post, metadata=_per_exposure(post.metadata, exposure[0]))
-        return post
+    # A batch's files share these.
+    opened = cache(open_image)
+    parsed = cache(
+        lambda *texts: parse_psfs(texts, {"fwhm": fwhm and numbers(fwhm, "fwhm"), **optics})
+    )
 
-    names = [*data, *psf, *(name for given in maps.values() for name in given or ())]
-    inputs = [split_extension(name)[0] for name in names]
-    run(work, inputs, Destination(output, report, as_json, overwrite, samples), inputs[0].name)
+    def job(names: list[str], own: int | None) -> Job:
+        """`own` is the file's number in a batch whose options may be given once a file."""
+
+        def picked(given: list[str]) -> list[str]:
+            return [given[own]] if own is not None and len(given) == len(data) else given
+
+        texts = {name: picked(given) for name, given in maps.items() if given}
+        psf_texts = psf if psf_grid else picked(psf)
+        psfs = parsed(*psf_texts)
+        if psf_grid:
+            cells: Any = numbers(psf_grid, "psf_grid")
+            psfs = [PsfGrid(_one_or_all([getattr(one, "fwhm", one) for one in psfs]), cells)]
+        given = options | {name: text and numbers(text, name) for name, text in sizes.items()}
+        for name, each in texts.items():
+            given[name] = [number_or(text, opened) for text in each]
+        used = [*names, *psf_texts, *(text for each in texts.values() for text in each)]
+        files = [split_extension(name)[0] for name in used]
+        places = [str(Path(name).absolute()) for name in names] if each_alone else names
+        work = partial(_fit, places, psfs, given, is_saved=bool(output), is_shared=bool(scheduler))
+        return Job(files[0].name, work, files, stem_of(files[0]))
+
+    to = Destination(output, report, as_json, overwrite, samples, title_key="file")
+    with plain_errors():
+        if psf_grid and {"moffat", "widefield", "confocal", "stars"} & {*psf}:
+            raise ValueError("--psf-grid takes files, or Gaussians' FWHMs.")
+        if workers and not each_alone:
+            raise ValueError("--workers is for a batch: give --each.")
+        jobs = [job([name], n) for n, name in enumerate(data)] if each_alone else [job(data, None)]
+    run_batch(jobs, to, scheduler, workers, memory)
+
+
+def _fit(
+    names: list[str],
+    psfs: list[Any],
+    options: dict[str, Any],
+    progress: Callable[[str], None],
+    share: int | None,
+    *,
+    is_saved: bool,
+    is_shared: bool,
+) -> Any:
+    """Each map is a list. Beside other fits, data that need tiles are put off until last."""
+    from .. import api
+    from ..io.images import open_image
+    from ..scale.budget import TooLargeError
+    from ..tasks.deconvolve import MAPS
+
+    images, options = [open_image(name) for name in names], dict(options)
+    has_channels = len(names) == 1 and (options["channel_axis"] or images[0].metadata.channel_axes)
+    maps = {name: given for name, given in options.items() if name in (*MAPS, "model")}
+    for name, given in {"psf": psfs, **maps}.items():
+        if len(given) not in (1, len(names)) and not has_channels:
+            option = name.replace("_", "-")
+            raise ValueError(f"--{option} is given {len(given)} times for {len(names)} exposures.")
+    for name, given in maps.items():
+        options[name] = _one_or_all([getattr(one, "values", one) for one in given])
+    if share and (options["tile"] or isinstance(psfs[0], api.PsfGrid)):
+        raise TooLargeError
+    if share:
+        options |= {"memory": share, "tile": False}
+    elif is_shared:
+        options["tile"] = options["tile"] or True
+    post = api.deconvolve(_one_or_all(images), _one_or_all(psfs), **options, progress=progress)
+    is_tiled, metadata = not isinstance(post, api.Posterior), post.metadata
+    if is_tiled and not is_saved:
+        raise ValueError("These data are fitted in tiles, which need somewhere to go: give -o.")
+    if "exposure" in maps and metadata.header:
+        metadata = _per_exposure(metadata, maps["exposure"][0])
+    if not is_tiled:
+        return replace(post, metadata=metadata)
+    post.metadata = metadata
+    return post
 
 
 def _one_or_all(values: list[Any]) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
-def _per_exposure(metadata: "Metadata", exposure: str) -> "Metadata":
+def _per_exposure(metadata: "Metadata", exposure: Any) -> "Metadata":
     from ..io.fits import per_unit_of
-    from ..io.images import read_image
     from ..io.metadata import Metadata
 
-    described = number_or(exposure, lambda name: read_image(name).metadata)
-    return per_unit_of(metadata, described if isinstance(described, Metadata) else Metadata())
+    return per_unit_of(metadata, getattr(exposure, "metadata", Metadata()))

@@ -13,7 +13,11 @@ def on_finer_grid(metadata: Metadata, factors: Sequence[int]) -> Metadata:
         return metadata
     spacing = tuple(size and size / f for size, f in zip(metadata.spacing, factors, strict=False))
     header = metadata.header and _finer_header(metadata.header, dict(enumerate(factors[::-1], 1)))
-    return replace(metadata, header=header, spacing=spacing)
+    origin = tuple(
+        centre - (f - 1) * size / 2 if size and centre is not None else None
+        for centre, size, f in zip(metadata.origin, spacing, factors, strict=False)
+    )
+    return replace(metadata, header=header, spacing=spacing, origin=origin)
 
 
 def _finer_header(text: str, factors: dict[int, int]) -> str:

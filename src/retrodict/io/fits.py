@@ -2,19 +2,25 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from astropy.io import fits
 
+from ..arrays import Array
 from .metadata import Image, Metadata
+from .stored import Stored, Window, check_length, shape_of
 
 # Cards that describe the stored numbers rather than the scene.
 _STORAGE = ("BLANK", "CHECKSUM", "DATASUM", "DATAMIN", "DATAMAX", "EXTNAME", "EXTVER", "INHERIT")
+# Threads that silence warnings at once would leave them silenced.
+_QUIET = Lock()
 
 
-def read_fits(path: Path, extension: str | None) -> Image:
+def open_fits(path: Path, extension: str | None) -> tuple[Stored, Metadata]:
     """The named or numbered extension; by default SCI, or else the first that holds an image."""
     with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
         if extension is None:
@@ -27,9 +33,10 @@ def read_fits(path: Path, extension: str | None) -> Image:
             if not (hdu.is_image and hdu.shape):
                 raise ValueError(f"extension {extension} holds no image")
         header = hdu.header.copy()
-        values = np.array(hdu.data)
-        if "BLANK" in header and values.dtype.kind == "u":  # astropy applies it to the others
-            values = np.where(values == header["BLANK"] + header.get("BZERO", 0), np.nan, values)
+        number = next(index for index, one in enumerate(hdus) if one is hdu)
+        if not (isinstance(hdu, fits.CompImageHDU) or hdus.fileinfo(0)["file"].compression):
+            check_length(path, hdu.fileinfo()["datLoc"], hdu.shape, abs(header["BITPIX"]) // 8)
+        dtype = _values(hdu, (slice(0, 1),) * len(hdu.shape)).dtype
         header.strip()
         if hdu is not hdus[0]:
             header.extend(hdus[0].header, unique=True)
@@ -37,7 +44,25 @@ def read_fits(path: Path, extension: str | None) -> Image:
             header.remove(keyword, ignore_missing=True, remove_all=True)
         for card in header.cards:
             card.verify("silentfix+ignore")
-        return Image(values, metadata_from(header))
+        read = partial(_read, path.absolute(), number)
+        return Stored(path, "FITS", hdu.shape, dtype, read), metadata_from(header)
+
+
+def _read(path: Path, number: int, window: Window | None) -> Array:
+    if window is not None and path.suffix.lower() == ".gz":
+        raise ValueError("a gzipped file cannot be read in parts, so gunzip it")
+    # A compressed image's table is mapped, or all of it would be read for each window.
+    mapped = None if window and path.suffix.lower() == ".fz" else False
+    with _QUIET, warnings.catch_warnings(action="ignore"), fits.open(path, memmap=mapped) as hdus:
+        return _values(hdus[number], window)
+
+
+def _values(hdu: Any, window: Window | None) -> Array:
+    blank, zero = hdu.header.get("BLANK"), hdu.header.get("BZERO", 0)
+    values = np.array(hdu.data) if window is None else hdu.section[window].reshape(shape_of(window))
+    if blank is not None and values.dtype.kind == "u":  # astropy applies it to the others
+        return np.where(values == blank + zero, np.nan, values)
+    return values
 
 
 def write_fits(path: Path, image: Image) -> None:

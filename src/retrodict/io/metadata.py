@@ -1,6 +1,8 @@
 """What a file says about its pixels, carried to the result."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ..arrays import Array
 
@@ -26,6 +28,24 @@ class Metadata:
     #: Each channel's wavelength, in nanometres.
     emission: tuple[float | None, ...] = ()
     excitation: tuple[float | None, ...] = ()
+    #: Where the first voxel's centre lies, in `spacing_unit`.
+    origin: tuple[float | None, ...] = ()
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """From its fields as JSON gives them back."""
+        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
+        return cls(**fields)
+
+    def transposed(self, order: Sequence[int], axes: str) -> Self:
+        """With its axes, which have these letters, in a new order."""
+        return replace(
+            self,
+            header=self.header if list(order) == sorted(order) else "",
+            axes="".join(axes[axis] for axis in order),
+            spacing=tuple(self.spacing[axis] for axis in order if self.spacing),
+            origin=tuple(self.origin[axis] for axis in order if self.origin),
+        )
 
     @property
     def channel_axes(self) -> tuple[int, ...]:

@@ -13,8 +13,10 @@ from astropy.io import fits
 from ..arrays import Array
 from .fits import image_header
 from .metadata import Metadata
+from .stored import Windowed, write_raw
 
 FORMAT_VERSION = 1
+_BLOCK = 2880  # bytes
 # These lie on the estimate's pixels and have its units.
 _LOCATED = ("ESTIMATE", "ERROR")
 
@@ -53,31 +55,60 @@ def write_result(
     for name, hdu in zip(arrays, hdus, strict=True):
         hdu.header.update((cards or {}).get(name, {}))
     hdus[0].header["RDFORMAT"] = (FORMAT_VERSION, "retrodict result format")
-    text = json.dumps({**record, "metadata": asdict(metadata)})
-    hdus.append(fits.ImageHDU(np.frombuffer(text.encode("ascii"), np.uint8), name="RECORD"))
+    hdus.append(fits.ImageHDU(_record_bytes(record, metadata), name="RECORD"))
     with warnings.catch_warnings(action="ignore"):  # about cards that the user's own file had
         hdus.writeto(path, output_verify="silentfix+ignore")
+
+
+def write_tiled_result(
+    path: Path, estimate: Windowed, error: Windowed, record: Mapping[str, Any], metadata: Metadata
+) -> None:
+    """A slab at a time, which astropy's HDUs cannot do."""
+    located = image_header(metadata)
+    parts: list[tuple[str, Windowed, Any]] = [
+        ("", estimate, located),
+        ("ERROR", error, located),
+        ("RECORD", _record_bytes(record, metadata), None),
+    ]
+    with path.open("wb") as file, warnings.catch_warnings(action="ignore"):
+        for name, values, cards in parts:
+            blank = np.broadcast_to(np.zeros((), values.dtype), values.shape)
+            hdu = fits.ImageHDU(blank, cards, name) if name else fits.PrimaryHDU(blank, cards)
+            if not name:
+                hdu.header.set("EXTEND", True, after=f"NAXIS{blank.ndim}")
+                hdu.header.update(RDFORMAT=FORMAT_VERSION, RDTILED=(True, "fitted in tiles"))
+            file.write(hdu.header.tostring().encode("ascii"))
+            write_raw(file, values, values.dtype.newbyteorder(">"))
+            file.write(bytes(-file.tell() % _BLOCK))
+
+
+def _record_bytes(record: Mapping[str, Any], metadata: Metadata) -> Array:
+    text = json.dumps({**record, "metadata": asdict(metadata)})
+    return np.frombuffer(text.encode("ascii"), np.uint8)
 
 
 def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]:
     try:
         with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
             version = hdus[0].header.get("RDFORMAT")
-            if version == FORMAT_VERSION:
+            is_tiled = "RDTILED" in hdus[0].header
+            if version == FORMAT_VERSION and not is_tiled:
                 record = json.loads(hdus["RECORD"].data.tobytes())
                 arrays = {hdu.name: _values(hdu) for hdu in hdus[1:] if hdu.name != "RECORD"}
                 arrays["ESTIMATE"] = _values(hdus[0])
     except (OSError, KeyError, TypeError, ValueError) as error:
         cause = "it is damaged or is not FITS" if path.is_file() else "there is no such file"
         raise ValueError(f"Cannot load {path}: {cause}.") from error
+    if is_tiled:
+        raise ValueError(
+            f"{path} was fitted in tiles, and holds only images: "
+            f"read_image gives it and {path.name}[ERROR]."
+        )
     if version is None:
         raise ValueError(f"{path} is not a result saved by retrodict.")
     if version != FORMAT_VERSION:
         raise ValueError(f"{path} has result format {version}: upgrade retrodict to load it.")
-    described: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in record.pop("metadata").items()
-    }
-    return arrays, record, Metadata(**described)
+    return arrays, record, Metadata.from_record(record.pop("metadata"))
 
 
 def _values(hdu: Any) -> Array:

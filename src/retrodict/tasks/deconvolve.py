@@ -182,7 +182,7 @@ def sample_side(psf: Any, shape: Shape, settings: Settings) -> Shape:
     fine = Oversampling.of(settings.oversample, len(layout.field))
     field, widths = fine.finer(layout.field), np.zeros(len(layout.field))
     if not isinstance(source, str):  # stars are narrow
-        voxel = _voxel(inputs, settings.voxel)[1]
+        voxel = voxel_of(inputs, settings.voxel)[1]
         how = PsfOptions(fine, voxel, settings.psf_voxel, settings.bead, False, True, False)
         made = make_psf(source, [np.broadcast_to(0.0, layout.field)], how)
         widths = psf_widths(Convolution(made.values, field, "periodic"))
@@ -196,7 +196,7 @@ class _Job:
     def __init__(
         self, data: Any, psf: Any, settings: Settings, options: Options, lessons: Lessons | None
     ) -> None:
-        _check(settings, options)
+        check_settings(settings, options)
         given = lessons.psf if lessons and psf is None else psf
         self.inputs = inputs = sort_inputs(data, given, settings.channel_axis)
         for image in inputs.images:
@@ -218,7 +218,7 @@ class _Job:
         )
         model = settings.maps["model"]
         self._models = None if model is None else self.layout.split_map(model, "model")
-        self.metadata, voxel = _voxel(inputs, settings.voxel)
+        self.metadata, voxel = voxel_of(inputs, settings.voxel)
 
         options.progress("Measuring the noise")
         learned = lessons.channels if lessons else ()
@@ -262,7 +262,7 @@ class _Job:
         return method(blur, one.likelihood, options), Widening()
 
 
-def _check(settings: Settings, options: Options) -> None:
+def check_settings(settings: Settings, options: Options) -> None:
     maps, noise = settings.maps, settings.noise
     check_options(settings.method, replace(options, model=maps["model"]))
     if noise not in get_args(Noise):
@@ -274,7 +274,7 @@ def _check(settings: Settings, options: Options) -> None:
         raise ValueError(f"The read noise must be zero or more, not {maps['read_noise']}.")
 
 
-def _voxel(inputs: Inputs, given: Any) -> tuple[Metadata, tuple[float | None, ...]]:
+def voxel_of(inputs: Inputs, given: Any) -> tuple[Metadata, tuple[float | None, ...]]:
     """The metadata with any given voxel size, and that size along each axis of space."""
     layout, metadata = inputs.layout, inputs.metadata
     if given is None:

@@ -1,0 +1,40 @@
+"""NumPy's .npy files."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ..arrays import Array, Shape
+from .stored import Stored, Window, Windowed, check_length, read_raw, write_raw
+
+
+def open_npy(path: Path) -> Stored:
+    with path.open("rb") as file:
+        is_first = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(file)
+        offset = file.tell()
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects, which are never loaded")
+    check_length(path, offset, shape, dtype.itemsize)
+    read = partial(_read, path.absolute(), offset, dtype, shape, is_fortran)
+    return Stored(path, "NumPy", shape, dtype, read)
+
+
+def write_npy(path: Path, values: Windowed) -> None:
+    header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
+    with path.open("wb") as file:
+        npy.write_array_header_1_0(file, header)
+        write_raw(file, values, values.dtype)
+
+
+def _read(
+    path: Path, offset: int, dtype: np.dtype, shape: Shape, is_fortran: bool, window: Window | None
+) -> Array:
+    if window is None:
+        return np.load(path, allow_pickle=False)
+    if is_fortran:
+        return read_raw(path, offset, dtype, shape[::-1], window[::-1]).T
+    return read_raw(path, offset, dtype, shape, window)

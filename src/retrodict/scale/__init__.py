@@ -1,0 +1,1 @@
+"""Tiles and batches: work that is larger than memory, or than one machine."""

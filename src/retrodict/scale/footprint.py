@@ -1,0 +1,60 @@
+"""The memory that a deconvolution takes, with its error map."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from ..arrays import Shape
+from ..operators.convolution import thrifty_margin
+
+
+class _Cost(NamedTuple):
+    """Bytes for each pixel of the grid, which is the signal's with its margins."""
+
+    fixed: int
+    each_field: int
+    #: The fewest and the most hidden fields that the method chooses.
+    fields: tuple[int, int] = (1, 1)
+
+
+# `python benchmarks/tiles.py footprint` checks these.
+_COSTS = {
+    "wiener": _Cost(150, 270),
+    "fastmem": _Cost(150, 270),
+    "mem": _Cost(160, 270),
+    "edge": _Cost(300, 300),
+    "pixon": _Cost(650, 300),
+    "wavelet": _Cost(150, 270, (1, 6)),
+    "multiscale": _Cost(150, 270, (1, 6)),
+    "auto": _Cost(330, 270, (1, 6)),
+}
+_EACH_EXPOSURE = 150
+# What the host holds of a fit on a GPU.
+_BESIDE_A_GPU = 100
+
+
+class Footprint(NamedTuple):
+    each_pixel: int
+    #: On each side of the signal, in its own pixels.
+    margin: Sequence[int]
+    #: The signal's pixels in each of the data's, along each axis.
+    factors: Shape
+
+    def __call__(self, shape: Shape) -> int:
+        """The bytes to fit data of this shape."""
+        sides = zip(shape, self.factors, self.margin, strict=True)
+        return self.each_pixel * prod(n * f + 2 * min(m, n * f) for n, f, m in sides)
+
+
+def field_range(method: str) -> tuple[int, int]:
+    return _COSTS[method].fields
+
+
+def footprint(
+    method: str, fields: int, exposures: int, psf_shape: Shape, factors: Shape, *, on_gpu: bool
+) -> Footprint:
+    cost = _COSTS[method]
+    each = cost.fixed + cost.each_field * fields + _EACH_EXPOSURE * (exposures - 1)
+    return Footprint(
+        _BESIDE_A_GPU * exposures if on_gpu else each, thrifty_margin(psf_shape), factors
+    )
