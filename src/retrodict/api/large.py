@@ -28,7 +28,7 @@ def within_memory(
         if needed > room or frames.count > 1:
             needed = needed if needed > room else most
         else:  # it depends on the prior
-            courses = [learned_course(frames, next(iter(frames)))]
+            courses = [learned_course(frames, next(iter(frames)), room)]
             needed, lessons = courses[0].footprint(frames.field), courses[0].lessons
             if lessons and needed <= room:
                 own = None if frames.is_psf_learned else psf

@@ -29,6 +29,8 @@ _COSTS = {
     "auto": _Cost(330, 270, (1, 6)),
 }
 _EACH_EXPOSURE = 150
+#: While the choices are made, apart from the patches that priors are tried on.
+TO_LEARN = 130
 # What the host holds of a fit on a GPU.
 _BESIDE_A_GPU = 100
 

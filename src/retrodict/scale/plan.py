@@ -14,9 +14,10 @@ from ..memory import size_text
 from ..methods.options import quietly
 from ..tasks.deconvolve import Lessons, learn, sample_side
 from ..tasks.psf.profiles import per_axis
-from .footprint import Footprint, field_range
+from .budget import local_budget
+from .footprint import TO_LEARN, Footprint, field_range
 from .frames import Frame, Frames
-from .sample import draw_sample
+from .sample import PIXELS, draw_sample
 from .tile import Fit, Record, Tile, choices_of
 from .tiling import AMPLE_PIXELS, Index, Tiling, halo_for, tiling_for
 
@@ -26,6 +27,8 @@ _VARYING_SIDE = {1: 4096, 2: 256, 3: 128}
 _WIDENING = 1.5
 # The stars that make a PSF need blocks this many times larger than the patches.
 _FOR_STARS = 4
+# Up to these bytes all of a frame is looked at, which gives exactly a whole fit's choices.
+_MOST_TO_LEARN = 2.5e9
 
 
 @dataclass(frozen=True)
@@ -107,9 +110,9 @@ def make_plan(
         courses = [Course(frame, worst, (0,) * len(field)) for frame in frames]
     elif is_periodic:
         raise ValueError(f"{cause} needs open edges, not periodic ones.")
-    plan = Plan(
-        frames, fit, courses or [learned_course(frames, f) for f in frames], budget, largest
-    )
+    reach = largest if frames.is_varying else None
+    courses = courses or [learned_course(frames, frame, budget, reach) for frame in frames]
+    plan = Plan(frames, fit, courses, budget, largest)
     for course, tiling in zip(plan.courses, plan.tilings, strict=True):
         if (needed := course.footprint(tiling.side)) > budget:
             raise ValueError(
@@ -132,16 +135,20 @@ def _largest(frames: Frames, tile: Any) -> Shape:
     return tuple(np.minimum(sides, field).astype(int).tolist())
 
 
-def learned_course(frames: Frames, frame: Frame) -> Course:
+def learned_course(frames: Frames, frame: Frame, budget: float, reach: Shape | None = None) -> Course:
     fitter, field = frames.fitter, frames.field
-    # The sample's opposite edges have nothing to do with each other.
-    fitter = replace(fitter, settings=replace(fitter.settings, boundary="open"))
+    room = min(budget, local_budget(), _MOST_TO_LEARN) / (TO_LEARN * len(frames.arrays))
+    is_whole = not reach and prod(field) <= max(room / prod(frames.factors), PIXELS)
+    if not is_whole:  # a sample's opposite edges have nothing to do with each other
+        fitter = replace(fitter, settings=replace(fitter.settings, boundary="open"))
     psfs = frames.psfs(frame, tuple(slice(0, n) for n in field))
     side = sample_side(psfs[0], field, fitter.settings)
     if any(isinstance(one, str) for one in psfs):
         side = tuple(np.minimum(_FOR_STARS * np.array(side), field).tolist())
     fitter.options.progress("Surveying the data")
-    sample, busiest = draw_sample(frame, field, side, is_varying=frames.is_varying)
+    sample, busiest = draw_sample(
+        frame, field, side, reach, is_whole=is_whole
+    )
     lessons = learn(*fitter.arguments(sample, frames.psfs(frame, busiest)))
     learned = [psf for channel in lessons.psfs for psf in channel]
     halo = np.array(halo_for(learned, frames.factors)) * (_WIDENING if frames.is_varying else 1)

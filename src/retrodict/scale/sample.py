@@ -15,8 +15,9 @@ from .tiling import within
 PIXELS = 2**21
 # Of each kind of extreme block, this many are taken.
 _EXTREMES = 2
-# With a PSF that varies, only this many blocks round the busiest are taken to share its PSF.
-_NEIGHBOURS = 9
+# With a PSF that varies: the most blocks to take round the busiest, and the share of their range
+# by which a block elsewhere must lie under them to be taken too.
+_NEIGHBOURS, _DARKER = 9, 0.05
 _SMOOTHING = 5  # pixels
 
 
@@ -32,9 +33,12 @@ class _Block(NamedTuple):
 
 
 def draw_sample(
-    frame: Frame, field: Shape, side: Shape, *, is_varying: bool
+    frame: Frame, field: Shape, side: Shape, reach: Shape | None, *, is_whole: bool
 ) -> tuple[Part, Window]:
-    """The sample, and the window of its busiest block. Blocks have this `side`."""
+    """The sample, and the window of its busiest block. Blocks have this `side`.
+
+    A PSF that varies holds only within `reach` of that block, so the sample keeps near it.
+    """
     blocks = list(_survey(frame, field, side))
     if not blocks:
         raise NoDataError("There are no valid data: all are masked, not finite, or have no error.")
@@ -43,13 +47,14 @@ def draw_sample(
     fill = seen.max(axis=1)
     full = np.flatnonzero(fill >= fill.max() / 2)
     busiest = blocks[full[scatter[full].argmax()]].window
-    # The floor, and the noise of each exposure, are read off these.
-    chosen = [*np.argsort(low)[:_EXTREMES], *seen.argmax(axis=0)]
-    if is_varying:
-        corners = np.array([[part.start for part in blocks[i].window] for i in full])
-        distances = np.linalg.norm(corners - [part.start for part in busiest], axis=1)
-        chosen += [*full[np.argsort(distances, kind="stable")[:_NEIGHBOURS]]]
-    elif prod(field) <= PIXELS:
+    chosen = [*np.argsort(low)[:_EXTREMES]]  # for the floor
+    if reach:
+        corners = np.array([[part.start for part in block.window] for block in blocks])
+        distances = (abs(corners - [part.start for part in busiest]) / reach).max(axis=1)
+        near = [i for i in np.argsort(distances, kind="stable")[:_NEIGHBOURS] if distances[i] <= 1]
+        is_darker = low[near].min() - low.min() > _DARKER * (high[near].max() - low[near].min())
+        chosen = near + chosen[:1] * bool(is_darker)
+    elif is_whole:
         return frame.read([tuple(slice(0, n) for n in field)])[0], busiest
     else:
         count = max(PIXELS // prod(side), 4)
@@ -57,6 +62,8 @@ def draw_sample(
         chosen += [*ranked[((np.arange(count) + 0.5) / count * len(ranked)).astype(int)]]
         # A lone source, and saturation, show in these alone.
         chosen += [i for key in (scatter, high, top) for i in np.argsort(-key)[:_EXTREMES]]
+    # Each exposure's noise must be measured somewhere.
+    chosen += [*seen.argmax(axis=0)[seen[chosen].max(axis=0) < seen.max(axis=0) / 2]]
     # In order of brightness, so that the steps at the joins are small.
     order = sorted(set(chosen), key=lambda i: (low[i] + high[i], i))
     parts = frame.read([blocks[i].window for i in order])
