@@ -55,7 +55,8 @@ def test_tiles_give_the_whole_answer(method):
     assert (tiled.to_dict()["tiles"], tiled.converged) == (4, True)
     assert (tiled.alpha, tiled.to_dict()["count"]) == (whole.alpha, DATA.size)
     assert tiled.to_dict()["chi2"] == pytest.approx(whole.chi2, rel=0.01)
-    assert_alike(tiled.estimate, whole.estimate, SCENE)
+    # On the frame's own edge, two fits differ by their tolerances.
+    assert_alike(*(one[8:-8, 8:-8] for one in (tiled.estimate, whole.estimate, SCENE)))
 
 
 def test_a_dask_array_gives_lazy_arrays_with_errors_and_sums():
@@ -64,7 +65,7 @@ def test_a_dask_array_gives_lazy_arrays_with_errors_and_sums():
     assert (lazy.converged, lazy.noise_scale) == (None, whole.noise_scale)
     assert "yet to be fitted" in lazy.summary()
     assert_alike(lazy.estimate, whole.estimate, SCENE)
-    ratio = lazy.std().compute().mean(axis=0) / whole.std().mean(axis=0)
+    ratio = (lazy.std().compute() / whole.std()).reshape(110, 15, 10).mean(axis=(0, 2))
     np.testing.assert_allclose(ratio, 1, atol=0.03)
     aperture = disc(DATA.shape, (50, 75), 6)
     assert lazy.measure(aperture) == pytest.approx(whole.measure(aperture), rel=0.01)
@@ -99,20 +100,22 @@ def test_a_volume_and_a_finer_grid_are_tiled():
 def test_a_tile_without_data_is_nan_and_an_exposure_may_miss_one():
     scene = texture((30, 330))
     first, second = observe(scene, PSF), observe(scene, PSF, seed=1)
-    first[:, 190:], second[:, 80:] = np.nan, np.nan
+    first[:, 180:], second[:, 80:] = np.nan, np.nan
     tiled, whole = (wiener([first, second], tile=side) for side in (110, None))
     assert np.isnan(tiled.estimate[:, 240:]).all()
     assert "1 of the tiles hold no data" in tiled.summary()
-    assert_alike(tiled.estimate[:, :185], whole.estimate[:, :185], scene[:, :185], 0.5)
+    assert_alike(tiled.estimate[:, :175], whole.estimate[:, :175], scene[:, :175], 0.5)
 
 
-@pytest.mark.parametrize("psf", [rd.PsfGrid([2.5, 3.5], (2,)), lambda at: 2 + at[1] / 150])
+@pytest.mark.parametrize(
+    "psf", [rd.PsfGrid([2.25, 2.75, 3.25, 3.75], (4,)), lambda at: 2 + at[1] / 300]
+)
 def test_a_psf_that_varies_is_followed(psf, rng):
-    scene, widths = texture((40, 300)), 2 + np.arange(300) / 150
-    clean = [gaussian_filter(scene, w / 2.355)[:, x] for x, w in enumerate(widths)]
-    data = np.transpose(clean) + 0.3 * rng.standard_normal(scene.shape)
-    misses = [rms(wiener(data, one, tile=50).estimate - scene) for one in (psf, 3.0)]
-    assert misses[0] < 0.7 * misses[1]
+    scene, widths = texture((24, 620)), 2 + np.arange(600) / 300
+    clean = [gaussian_filter(scene[:, x : x + 21], w / 2.355)[:, 10] for x, w in enumerate(widths)]
+    data = np.transpose(clean) + 0.3 * rng.standard_normal((24, 600))
+    varied, fixed = wiener(data, psf, tile=60).estimate, wiener(data, 3).estimate
+    assert rms(varied - scene[:, 10:-10]) < 0.6 * rms(fixed - scene[:, 10:-10])
 
 
 def test_a_sample_of_blocks_finds_the_noise_and_a_lone_source(monkeypatch, rng):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..arrays import Array
+from ..arrays import Array, Shape
 from ..solvers import MAX_ITERATIONS
 
 #: Told, in a few words, of each stage as it starts.
@@ -29,6 +29,8 @@ class Options:
     kernel: str | None = None
     #: A rough signal, which spares a response that is no convolution a first fit.
     rough: Array | None = None
+    #: If the data are unrelated blocks side by side, their shape. No patch may cross a join.
+    block: Shape | None = None
     max_iterations: int = MAX_ITERATIONS
     #: "cpu" or "cuda"; by default, where the data are.
     device: str | None = None

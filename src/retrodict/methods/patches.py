@@ -37,12 +37,15 @@ def patch_side(psf_widths: Array) -> Array:
     return np.clip(12 * psf_widths, _SIDE[ndim], _LONGEST[ndim]).astype(int)
 
 
-def representative(whole: Glance) -> Patches:
+def representative(whole: Glance, block: Shape | None = None) -> Patches:
     """Patches drawn with a preference for busy places, and weighted to undo it."""
     field = whole.blur.field
-    side = tuple(np.minimum(patch_side(whole.psf_widths), field).tolist())
+    side = block or tuple(np.minimum(patch_side(whole.psf_widths), field).tolist())
     count = max(_BUDGET // prod(side), 2 if prod(side) < _BUDGET else 1)
-    if prod(field) <= 1.5 * count * prod(side) or whole.response is not whole.blur:
+    if (
+        prod(field) <= (1 if block else 1.5 * count) * prod(side)
+        or whole.response is not whole.blur
+    ):
         return Patches(whole, np.ones(()))
 
     starts = [

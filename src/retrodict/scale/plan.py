@@ -135,20 +135,22 @@ def _largest(frames: Frames, tile: Any) -> Shape:
     return tuple(np.minimum(sides, field).astype(int).tolist())
 
 
-def learned_course(frames: Frames, frame: Frame, budget: float, reach: Shape | None = None) -> Course:
+def learned_course(
+    frames: Frames, frame: Frame, budget: float, reach: Shape | None = None
+) -> Course:
     fitter, field = frames.fitter, frames.field
     room = min(budget, local_budget(), _MOST_TO_LEARN) / (TO_LEARN * len(frames.arrays))
     is_whole = not reach and prod(field) <= max(room / prod(frames.factors), PIXELS)
-    if not is_whole:  # a sample's opposite edges have nothing to do with each other
-        fitter = replace(fitter, settings=replace(fitter.settings, boundary="open"))
     psfs = frames.psfs(frame, tuple(slice(0, n) for n in field))
-    side = sample_side(psfs[0], field, fitter.settings)
+    side = patch = sample_side(psfs[0], field, fitter.settings)
     if any(isinstance(one, str) for one in psfs):
-        side = tuple(np.minimum(_FOR_STARS * np.array(side), field).tolist())
+        side = tuple(p * min(_FOR_STARS, n // p) for p, n in zip(patch, field, strict=True))
+    if not is_whole:
+        block = tuple(np.multiply(patch, frames.factors).tolist())
+        settings = replace(fitter.settings, boundary="open")
+        fitter = replace(fitter, settings=settings, options=replace(fitter.options, block=block))
     fitter.options.progress("Surveying the data")
-    sample, busiest = draw_sample(
-        frame, field, side, reach, is_whole=is_whole
-    )
+    sample, busiest = draw_sample(frame, field, side, reach, is_whole=is_whole)
     lessons = learn(*fitter.arguments(sample, frames.psfs(frame, busiest)))
     learned = [psf for channel in lessons.psfs for psf in channel]
     halo = np.array(halo_for(learned, frames.factors)) * (_WIDENING if frames.is_varying else 1)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Shape
 from ..inference import Outcome
 from ..likelihoods import GaussianNoise, Likelihood
 from ..methods import Options
@@ -76,7 +76,7 @@ def fit_allowing_misfit(
         judged: Likelihood = likelihood
         del outcome
     else:
-        small, judged = _busiest_crop(blur, likelihood)
+        small, judged = _busiest_crop(blur, likelihood, options.block or blur.field)
         factor = 1.0 if options.positive is False else _trial(small, judged)
     if factor != 1:
         widening = Widening(factor, float(np.median(_errors(judged))) * (factor**2 - 1) ** 0.5)
@@ -118,11 +118,13 @@ def _excess(solution: Solution) -> float:
     return factor if factor >= _MISFIT else 1.0
 
 
-def _busiest_crop(blur: Convolution, likelihood: Likelihood) -> tuple[Convolution, Likelihood]:
+def _busiest_crop(
+    blur: Convolution, likelihood: Likelihood, block: Shape
+) -> tuple[Convolution, Likelihood]:
     """Round the largest departure from the usual level, or the whole if that is hardly larger."""
     from scipy.ndimage import uniform_filter
 
-    side = tuple(min(n, _CROP[blur.ndim]) for n in blur.field)
+    side = tuple(min(n, _CROP[blur.ndim]) for n in block)
     if prod(blur.field) < 2 * prod(side):
         return blur, likelihood
     step = max(round((prod(blur.field) / 200_000) ** (1 / blur.ndim)), 1) | 1
@@ -132,7 +134,8 @@ def _busiest_crop(blur: Convolution, likelihood: Likelihood) -> tuple[Convolutio
     activity = activity.reshape(-1, *activity.shape[-blur.ndim :]).sum(axis=0)
     activity = uniform_filter(activity, [max(n // step // 2, 1) for n in side], mode="constant")
     centre = step * np.array(np.unravel_index(activity.argmax(), activity.shape)) + step // 2
-    corner = np.clip(centre - np.array(side) // 2, 0, np.subtract(blur.field, side))
+    first = centre // block * block
+    corner = np.clip(centre - np.array(side) // 2, first, first + block - side)
     crop: Any = (..., *map(slice, corner, corner + side))
     psfs = padded_alike([cropped(psf, side) for psf in blur.psfs])
     return blur_by(psfs, side, "open", "cpu"), likelihood.select(lambda a: a[crop])
