@@ -4,6 +4,9 @@ from scipy.special import erfc
 from yardstick.atoms import LOG_EVIDENCE, P_ATOMS, decay
 
 import retrodict as rd
+from retrodict.tasks.curves import each_curve
+from retrodict.tasks.decay.kernel import Kernel
+from retrodict.tasks.decay.pilot import Pilot
 
 TIMES = np.linspace(0, 3, 200)
 REFERENCE = {"rates": (0.1, 100), "baseline": False, "mean_atoms": 3, "mean_amplitude": 1}
@@ -265,3 +268,18 @@ def test_bad_input(options, message):
         rd.fit_decay(
             **{"t": TIMES, "y": np.exp(-TIMES), "sigma": None, "baseline": False} | options
         )
+
+
+@pytest.mark.parametrize("period", [None, 1.7])
+def test_a_long_curve_is_sketched_as_well_as_point_by_point(rng, period):
+    times, rates = np.linspace(-0.2, 3, 20_000), np.geomspace(0.5, 50, 400)
+    since = times % period if period else times
+    matrix = np.exp(-np.outer(since.clip(0), rates)) * (since >= 0)[:, None]
+    sigma = rng.uniform(1e-3, 3e-3, len(times))
+    y = rng.normal(matrix[:, [40, 250]] @ [1, 2], sigma)
+    (points,), _ = each_curve(times, y, sigma, None, "auto", "times")
+    kernel, used = Kernel((0.4, 60), 8, None, period), np.ones(len(y), bool)
+    sketch = Pilot(points, kernel, False, False, 0.0, sigma, used).sketch()
+    shares = np.linalg.lstsq(matrix[:, [39, 40, 41, 249, 250, 251]] / sigma[:, None], y / sigma)
+    assert sketch.chi2 == pytest.approx(shares[1][0], abs=8)
+    assert sketch.chi2 == pytest.approx(np.sum(((y - sketch.fit) / sigma) ** 2))

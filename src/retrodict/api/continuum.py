@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, one_blas_thread
 from ..atoms.samples import Samples
 from ..inference import Outcome
 from ..inference.infer import overdispersion, scale_note
@@ -58,6 +58,7 @@ def distribution(described: Description, seed: int) -> Distribution:
     )
 
 
+@one_blas_thread()
 def rival(described: Description, seed: int) -> Rival:
     post, _ = _fitted(described, seed)
     return Rival(post.estimate, post.std(), post.log_evidence)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import as_real
+from ..arrays import as_real, one_blas_thread
 from ..tasks.curves import each_curve
 from ..tasks.decay.scattering import Scattering
 
 
+@one_blas_thread()
 def fit_decay(
     t: ArrayLike,
     y: ArrayLike,

@@ -5,11 +5,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..arrays import one_blas_thread
 from ..likelihoods import Likelihood
 from ..tasks.screening import Noise
 from .atoms import Atoms
 
 
+@one_blas_thread()
 def find_sources(
     data: Any,
     psf: Any,
@@ -54,6 +56,7 @@ def find_sources(
     return sampled(described, seed, chains, draws)
 
 
+@one_blas_thread()
 def find_atoms(
     footprint: Callable[..., ArrayLike] | ArrayLike,
     likelihood: Likelihood,

@@ -5,9 +5,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..arrays import one_blas_thread
 from ..tasks.curves import each_curve
 
 
+@one_blas_thread()
 def fit_lines(
     x: ArrayLike,
     y: ArrayLike,

@@ -31,7 +31,7 @@ def sampled(
 ) -> Atoms:
     run = sample(described.model, seed, chains, draws)
     if not run.converged:
-        warnings.warn(disagreement(run.rhat, run.effective), ConvergenceWarning, stacklevel=3)
+        warnings.warn(disagreement(run.rhat, run.effective), ConvergenceWarning, stacklevel=4)
     components, hyper = components_of(run, seed), run.hyper
     fit, residuals = described.compare(run.prediction)
     scale, choices = float(run.unit * hyper[SCALE]), dict(described.choices)

@@ -1,6 +1,8 @@
 """A model in the form that the compiled code takes: whitened, and compressed where it can be."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -8,7 +10,8 @@ from scipy import sparse
 
 from ..arrays import Array, dot
 from ..likelihoods import Likelihood, PoissonNoise
-from ..operators import Matrix, Reshape
+from ..operators import Reshape
+from ..solvers.tall import triangle_of
 from .compiled import Data, Table
 from .model import Model
 
@@ -35,8 +38,8 @@ class Target:
     #: What is known to be in the data before any sampling, and each datum's weight.
     _known: Array
     _root_weights: Array
-    #: [datum, compressed datum], for dense footprints.
-    _curves: Array | None
+    #: For dense footprints: from compressed data to the whole, along a first axis.
+    _expanded: Callable[[Array], Array] | None
 
     def holding(self, nuisance: Array) -> "Target":
         """With the nuisance terms taken out of the Gaussian data, at these values."""
@@ -49,8 +52,8 @@ class Target:
     def prediction(self, residual: Array) -> Array:
         """The flat response that leaves this whitened residual."""
         model = self.data.values - residual
-        if self._curves is not None:
-            return self._known + self._curves @ model
+        if self._expanded:
+            return self._known + self._expanded(model)
         weights = self._root_weights
         return self._known + np.divide(model, weights, np.zeros_like(model), where=weights > 0)
 
@@ -70,7 +73,7 @@ def prepare(model: Model, guess: Array | None = None) -> Target:
     else:
         root_weights = np.sqrt(likelihood.expected_weight(None)).ravel()
 
-    coefficients, curves, expansion, remainder = (
+    coefficients, expanded, expansion, remainder = (
         footprints.coefficients,
         None,
         np.empty((0, 0)),
@@ -89,24 +92,26 @@ def prepare(model: Model, guess: Array | None = None) -> Target:
         white, whitened, weights = _whitened(likelihood, columns, root_weights)
         values = white.observed().ravel() * weights - whitened[:, -1]
         size, rank = np.sqrt(dot(values, values)), footprints.basis.shape[1]
-        frame, mix = np.linalg.qr(whitened[:, :-1])
+        whitened[:, -1] = values
+        triangle = triangle_of(whitened)
+        mix, turned = triangle[:, :-1], triangle[:, -1]
         coefficients = coefficients @ mix[:, :rank].T
         error = 1 / _typical_norm(coefficients)
         largest = max(_amplitude_range(error, size)[1], 10 * (model.mean_amplitude or 0))
         largest *= 100 if counts.size else 1  # what is left out must not take a mean below zero
         kept = _strong_directions(largest * coefficients, mix[:, rank:].T)
-        coefficients, frame = coefficients @ kept, frame @ kept
-        compressed = values @ frame
-        remainder = float(np.sum((values - frame @ compressed) ** 2))
-        curves = columns[:, :-1] @ np.linalg.lstsq(mix, kept, rcond=1e-14)[0]
+        coefficients, compressed = coefficients @ kept, turned @ kept
+        remainder = float(np.sum((turned - kept @ compressed) ** 2))
+        shares = np.linalg.lstsq(mix, kept, rcond=1e-14)[0]
+        expanded = partial(_combined, footprints.basis, dense.T, shares)
         if counts.size:
-            expansion = (frame * deviations[:, None]).T
+            expansion = expanded(np.eye(len(compressed))).T * (root_weights * deviations)
         stored = (mix[:, rank:].T @ kept).ravel()
         starts = np.arange(len(dense) + 1) * len(compressed)
         indices = np.tile(np.arange(len(compressed)), len(dense))
         values, weights = compressed, np.ones(len(compressed))
 
-    shape = _three(footprints.shape if curves is None else values.shape, 1)
+    shape = _three(footprints.shape if expanded is None else values.shape, 1)
     data = Data(
         _plain(values),
         shape,
@@ -131,20 +136,28 @@ def prepare(model: Model, guess: Array | None = None) -> Target:
         normalisation,
         known,
         root_weights,
-        curves,
+        expanded,
     )
+
+
+def _combined(basis: Array, terms: Array, shares: Array, compressed: Array) -> Array:
+    own, others = np.split(shares @ compressed, [basis.shape[1]])
+    return np.asarray(basis @ own + terms @ others)
 
 
 def _whitened(
     likelihood: Likelihood, columns: Array, root_weights: Array
 ) -> tuple[Likelihood, Array, Array]:
-    """The likelihood with independent data, the columns in its deviations, and its weights."""
-    flat = Reshape((len(columns),), likelihood.data.shape) @ Matrix(columns)
-    response, white = likelihood.standardise(flat)
+    """The likelihood with independent data, the columns in its deviations, and its weights.
+
+    It may overwrite `columns`.
+    """
+    whiten, white = likelihood.standardise(Reshape((len(columns),), likelihood.data.shape))
     if white is not likelihood:
-        columns = np.column_stack([response.apply(unit) for unit in np.eye(columns.shape[1])])
+        columns = np.column_stack([whiten.apply(column) for column in columns.T])
         root_weights = np.sqrt(white.expected_weight(None))
-    return white, columns * root_weights[:, None], root_weights
+    columns *= root_weights[:, None]
+    return white, columns, root_weights
 
 
 def _strong_directions(coefficients: Array, terms: Array) -> Array:

@@ -7,21 +7,20 @@ import numpy as np
 from ..arrays import Array, dot
 from ..operators import Operator, Rows
 from .system import System, Traces
+from .tall import tall_qr
 
 _NEGLIGIBLE = 1e-14
 # Random mixtures of the columns span a matrix whose rank is safely under their number.
-_MIXTURES, _SPARE = 64, 8
+_MIXTURES, _SPARE = (72, 256), 8
 # The trace that may be left out of M, whose eigenvalues are at least 1, in a compressed problem.
 _IDLE = 0.02
 
 
 def _svd(matrix: Array) -> tuple[Array, Array, Array]:
     """Laplace transforms and their like have a rank of a few dozen, and need no full SVD."""
-    if min(matrix.shape) > 2 * _MIXTURES:
-        from scipy.linalg import qr
-
-        mixtures = np.random.default_rng(0).standard_normal((matrix.shape[1], _MIXTURES))
-        span, triangle = qr(matrix @ mixtures, mode="economic", check_finite=False)
+    for count in (count for count in _MIXTURES if min(matrix.shape) > 2 * count):
+        mixtures = np.random.default_rng(0).standard_normal((matrix.shape[1], count))
+        span, triangle = tall_qr(matrix @ mixtures)
         sizes = np.linalg.svd(triangle, compute_uv=False)
         if sizes[-_SPARE] <= _NEGLIGIBLE * sizes[0]:
             left, singular, right = np.linalg.svd(span.T @ matrix, full_matrices=False)

@@ -198,7 +198,7 @@ def _described(
             choices["noise range"] = (float(pilot.sigma.min()), float(pilot.sigma.max()))
 
     def whitened(values: Array) -> Array:
-        return values - (shares * np.roll(values, 1, axis=0).T).T
+        return values - (shares * np.roll(values, 1, axis=0).T).T if shares.any() else values
 
     likelihood: GaussianNoise | PoissonNoise
     if points.is_counts:

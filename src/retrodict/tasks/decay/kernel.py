@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+from scipy.interpolate import BSpline, make_interp_spline
 
 from ...arrays import Array
 from ...atoms.footprints import Footprints, tabulate_dense
@@ -12,6 +12,8 @@ from .pulse import Pulse
 _TOLERANCE = 1e-9
 # The growth of the delays at which exponentials are tabulated.
 _GROWTH = 0.03
+# Over such a share of the step between those, a curve is straight to a part in a million.
+_STRAIGHT, _FEWEST = 0.1, 100
 
 
 class Kernel:
@@ -33,14 +35,32 @@ class Kernel:
         self._tail = np.expm1(_GROWTH * steps) / rates[1]
         delays = np.r_[self._lead, self._lead[-1] + self._tail]
         self._table = tabulate_dense(self._curves, np.log([rates]), delays.shape, _TOLERANCE)
+        self._delays = delays
         self._basis = make_interp_spline(delays, self._table.basis, k=5)
 
     def at(self, times: Array, shift: float, *, as_slopes: bool = False) -> Footprints:
         """With the flash, or the instrument response, `shift` late; or the slope in `shift`."""
-        delays = times - shift - (self.pulse.start if self.pulse else 0)
-        delays = delays % self._period if self._period else delays
+        delays = self._since(times, shift)
         values = -self._basis(delays.clip(0), 1) if as_slopes else self._basis(delays.clip(0))
-        return replace(self._table, shape=times.shape, basis=values * (delays >= 0)[:, None])
+        values[delays < 0] = 0
+        return replace(self._table, shape=times.shape, basis=values)
+
+    def curve(self, times: Array, shift: float, weights: Array) -> Array:
+        """`at(times, shift).basis @ weights`, without that matrix."""
+        delays, basis = self._since(times, shift), self._basis
+        return BSpline(basis.t, basis.c @ weights, basis.k)(delays.clip(0)) * (delays >= 0)
+
+    def stretches(self, times: Array, shift: float) -> Array:
+        """For rising times, where each stretch starts over which every footprint is straight."""
+        steps = np.arange(len(self._delays)) / _STRAIGHT
+        labels = np.floor(np.interp(self._since(times, shift), self._delays, steps, left=-1))
+        # No stretch may skip a period, or be more than a small part of the record.
+        parts = (times - times[0]) // (min(self._period or np.inf, np.ptp(times)) / _FEWEST)
+        return np.flatnonzero(np.r_[True, (np.diff(labels) != 0) | (np.diff(parts) != 0)])
+
+    def _since(self, times: Array, shift: float) -> Array:
+        delays = times - shift - (self.pulse.start if self.pulse else 0)
+        return delays % self._period if self._period else delays
 
     def _curves(self, log_rates: Array) -> Array:
         rates = np.exp(log_rates)
