@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array
-from .cells import EMPTY, NUMBER, TEXT, Row, decimal_mark, value_of
+from .cells import EMPTY, NUMBER, TEXT, Row, decimal_mark, numbers_in, value_of
 from .headings import Heading, heading_of
 
 
@@ -37,11 +37,13 @@ class Block:
             if fault := _fault(row, self.kinds):
                 raise ValueError(fault)
         columns = [index for index, kind in enumerate(self.kinds) if kind == NUMBER]
-        places = [(i, j) for i, r in enumerate(self.rows) for j in columns if r.kinds[j] == NUMBER]
-        cells = [(self.rows[i].line, self.rows[i].cells[j]) for i, j in places]
-        mark = decimal or decimal_mark(cells)
-        values = np.full((len(self.rows), len(self.kinds)), np.nan)
-        values[tuple(np.transpose(places))] = [value_of(cell, mark, line) for line, cell in cells]
+        mark, width = decimal or decimal_mark(self.rows, columns), len(self.kinds)
+        kinds = np.array([self.kinds, *(row.kinds for row in self.rows)], f"U{width}")
+        is_number = kinds.view("U1").reshape(-1, width) == NUMBER
+        cells, values = numbers_in(self.rows, columns), np.full((len(self.rows), width), np.nan)
+        values[is_number[0] & is_number[1:]] = np.fromiter(
+            (value_of(cell, mark, line) for line, _, cell in cells), float
+        )
         return values
 
     def _doubtful_above(self) -> list[Row]:

@@ -3,8 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 NUMBER, TEXT, EMPTY = "n", "t", "."
 #: In order of precedence. A space stands for any run of spaces and tabs.
@@ -25,12 +25,12 @@ _NOTATION = {
     )
     for mark, group in (".,", ",.")
 }
+_PLAIN = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # A number that is dressed as "(3.5)" or "<0.1" must be refused, not taken for a label.
 _DRESSING = "()<>~%- "
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     #: Counted from 1, as an editor or a spreadsheet shows it.
     line: int
     text: str
@@ -67,8 +67,14 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def rows_of(lines: Sequence[str], separator: str) -> list[Row]:
+    between = "[ \t]+" if separator == " " else f" *{re.escape(separator)} *"
+    is_plain = re.compile(f" *{_PLAIN}(?:{between}{_PLAIN})* *").fullmatch
     rows, start = [], 0
     while start < len(lines):
+        if is_plain(text := lines[start]):  # as nearly all of a long table are
+            start, cells = start + 1, tuple(text.replace(separator, " ").split())
+            rows.append(Row(start, text, cells, NUMBER * len(cells)))
+            continue
         stop = _end_of_row(lines, start)
         text = " ".join(lines[start:stop])
         before_remark = re.split(r"(?<=\d)\s+#\s", text)[0] if "#" in text else text
@@ -104,18 +110,21 @@ def commas_are_decimal(rows: Sequence[Row], has_two_names: bool, decimal: str | 
     )
 
 
+def numbers_in(rows: Sequence[Row], columns: Sequence[int]) -> Iterator[tuple[int, int, str]]:
+    """The line, the column and the text of each."""
+    for line, _, cells, kinds in rows:
+        for column in columns:
+            if kinds[column : column + 1] == NUMBER:
+                yield line, column, cells[column]
+
+
 def check_points(rows: Sequence[Row]) -> None:
     """Refuse a 1.234 in a column of whole numbers, unless another number shows what points mean."""
-    numbers = [
-        (row.line, column, cell)
-        for row in rows
-        for column, cell in enumerate(row.cells)
-        if row.kinds[column] == NUMBER
-    ]
-    if not all(_GROUPED_BY_POINTS.fullmatch(cell) for _, _, cell in numbers):
+    columns = range(max(len(row.kinds) for row in rows))
+    if not all(_GROUPED_BY_POINTS.fullmatch(cell) for _, _, cell in numbers_in(rows, columns)):
         return
-    whole = {column for _, column, cell in numbers if "." not in cell}
-    for line, column, cell in numbers:
+    whole = {column for _, column, cell in numbers_in(rows, columns) if "." not in cell}
+    for line, column, cell in numbers_in(rows, columns):
         if "." in cell and column in whole:
             raise ValueError(
                 f"line {line} has {cell!r}, whose point may mark either decimals or thousands, "
@@ -123,13 +132,14 @@ def check_points(rows: Sequence[Row]) -> None:
             )
 
 
-def decimal_mark(cells: Iterable[tuple[int, str]]) -> str:
-    """From numbers with their lines. One that suits only one notation speaks for the rest."""
-    marked = [(line, cell) for line, cell in cells if "," in cell or "." in cell]
-    with_comma = next(((line, cell) for line, cell in marked if "," in cell), None)
+def decimal_mark(rows: Sequence[Row], columns: Sequence[int]) -> str:
+    """A number that suits only one notation speaks for the rest."""
+    numbers = numbers_in(rows, columns)
+    with_comma = next(((line, cell) for line, _, cell in numbers if "," in cell), None)
     if with_comma is None:
         return "."
-    suited = Counter("".join(m for m in ".," if _suits(cell, m)) for _, cell in marked)
+    marked = (cell for _, _, cell in numbers_in(rows, columns) if "," in cell or "." in cell)
+    suited = Counter("".join(m for m in ".," if _suits(cell, m)) for cell in marked)
     if not suited["."] and not suited[","]:
         raise ValueError(
             f"line {with_comma[0]} has {with_comma[1]!r}, whose comma may mark either decimals "
