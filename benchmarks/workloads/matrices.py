@@ -15,7 +15,7 @@ _SOLVE = "data.npy --sigma 1 -o out.fits"
 
 
 def dense(is_large, rng):
-    matrix = _lorentzians(*((4000, 1000) if is_large else (200, 100)), rng)
+    matrix = _lorentzians(*((2000, 500) if is_large else (200, 100)), rng)
     places = np.linspace(0, 1, matrix.shape[1])
     centres, widths = rng.uniform((0.15, 0.02), (0.85, 0.08), (3, 2)).T[..., None]
     truth = 3000 / len(places) * np.exp(-(((places - centres) / widths) ** 2)).sum(axis=0)

@@ -106,6 +106,11 @@ class Composition(Operator):
         outer = self.outer.normal(weight)
         return outer and self.inner.carry(outer)
 
+    def matrix(self) -> Array:
+        if self.outer.is_stored and prod(self.output_shape) >= prod(self.inner.output_shape):
+            return self.outer.matrix() @ self.inner.matrix()
+        return super().matrix()
+
 
 def _on_unit_vectors(function: Callable[[Array], Array], shape: Shape) -> Iterator[Array]:
     for index in range(prod(shape)):
