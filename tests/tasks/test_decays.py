@@ -277,7 +277,7 @@ def test_a_long_curve_is_sketched_as_well_as_point_by_point(rng, period):
     matrix = np.exp(-np.outer(since.clip(0), rates)) * (since >= 0)[:, None]
     sigma = rng.uniform(1e-3, 3e-3, len(times))
     y = rng.normal(matrix[:, [40, 250]] @ [1, 2], sigma)
-    (points,), _ = each_curve(times, y, sigma, None, "auto", "times")
+    (points,), _ = each_curve(times, y, sigma, None, "auto", "times", 0)
     kernel, used = Kernel((0.4, 60), 8, None, period), np.ones(len(y), bool)
     sketch = Pilot(points, kernel, False, False, 0.0, sigma, used).sketch()
     shares = np.linalg.lstsq(matrix[:, [39, 40, 41, 249, 250, 251]] / sigma[:, None], y / sigma)

@@ -11,6 +11,9 @@ from ..arrays import as_real, one_blas_thread
 from ..tasks.curves import each_curve
 from ..tasks.decay.scattering import Scattering
 
+# Most go to the continuum, which every summary compares with the atoms.
+_BYTES_A_POINT = 7000
+
 
 @one_blas_thread()
 def fit_decay(
@@ -105,7 +108,7 @@ def fit_decay(
         raise ValueError(f"The shift must be a number, not {shift}.")
     if baseline not in (None, "auto", True, False):
         raise ValueError(f"The baseline is True or False, not {baseline!r}: subtract a known one.")
-    curves, is_many = each_curve(t, y, sigma, mask, noise, "times")
+    curves, is_many = each_curve(t, y, sigma, mask, noise, "times", _BYTES_A_POINT)
     settings = Settings(
         rates=None if rates is None else _checked(rates),
         baseline=bool(baseline) if baseline in (True, False) else None,

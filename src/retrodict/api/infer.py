@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import inference
+from .. import inference, memory
 from ..arrays import Array
 from ..inference.nonlinear import infer_nonlinear
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
@@ -22,6 +22,10 @@ from ..tasks.layout import Layout
 from ..tasks.noise.leverage import gross_outliers
 from .assemble import assemble
 from .posterior import Posterior
+
+# In bytes: a datum; an unknown, under a prior or a method; an entry of a matrix that is factored.
+_A_DATUM, _AN_UNKNOWN, _A_METHODS_UNKNOWN, _AN_ENTRY = 300, 360, 1100, 75
+_A_COVARIANCE = 50
 
 
 def infer(
@@ -76,9 +80,12 @@ def infer(
     if unknown := settings.keys() - {"width", "positive", "spectrum", "kernel"}:
         raise ValueError(f"infer has no option {min(unknown)!r}.")
     if not isinstance(response, NonlinearResponse):
+        if isinstance(response, np.ndarray):
+            memory.require(9 * response.size, f"a copy of a matrix of {response.size} entries")
         response = _shaped(as_operator(response), shape)
     elif prior is None or shape is not None or outliers:
         raise ValueError("A non-linear response needs a prior, and takes no shape or outliers.")
+    _require_memory(response, likelihood, prior, solver)
     data, missing = likelihood.data, ~likelihood.valid
     gross = _outliers(response, likelihood) if outliers else np.zeros_like(missing)
     if gross.any():
@@ -107,6 +114,20 @@ def infer(
     if prior is None and np.iscomplexobj(likelihood.data):  # the method saw their two parts
         post = replace(post, residuals=Parts.join(post.residuals))
     return post
+
+
+def _require_memory(
+    response: Operator | NonlinearResponse, likelihood: Likelihood, prior: Prior | None, solver: str
+) -> None:
+    basis = getattr(prior, "basis", None)
+    data, unknowns = likelihood.data.size, prod((basis or response).input_shape)
+    needed = _A_DATUM * data + (_A_METHODS_UNKNOWN if prior is None else _AN_UNKNOWN) * unknowns
+    is_factored = solver == "auto" and isinstance(response, Operator) and is_small(response)
+    if is_factored or solver == "dense":
+        needed += _AN_ENTRY * data * unknowns
+    if getattr(likelihood, "covariance", None) is not None:
+        needed += _A_COVARIANCE * data**2
+    memory.require(needed, f"solving for {unknowns} unknowns from {data} data")
 
 
 def _shaped(response: Operator, shape: Sequence[int] | None) -> Operator:

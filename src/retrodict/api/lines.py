@@ -55,7 +55,7 @@ def fit_lines(
     from ..tasks.lines.describe import Settings, describe
     from .sampling import SAMPLING, sampled
 
-    curves, is_many = each_curve(x, y, sigma, mask, noise, "x values")
+    curves, is_many = each_curve(x, y, sigma, mask, noise, "x values", bytes_a_point=400)
     settings = Settings(
         *(width, fwhm, shape, background, signed, outliers, fit_scale),
         *(mean_atoms, mean_amplitude, name, unit),

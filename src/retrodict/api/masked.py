@@ -16,6 +16,7 @@ from ..solvers import Traces
 from ..solvers.masked.system import MaskedSystem
 from ..tasks.sky.instrument import gaussian_beam, positive
 from ..tasks.sky.masked import MaskedSky, describe
+from ..tasks.sky.sizes import require_filter
 from .posterior import Posterior
 from .result import ConvergenceWarning
 
@@ -65,6 +66,8 @@ def filter_sky(
         nest=nest, pixel_window=pixel_window, fit_dipole=fit_dipole,
     )  # fmt: skip
     sphere, is_used = sky.sphere, sky.weight > 0
+    draws = draws or draws_for(sky.data.size)
+    require_filter(sky.data.size, sphere.lmax, draws)
     system = MaskedSystem(sphere, sky.weight, sky.amplitude * sky.transfer, dipole=fit_dipole)
     fit = MaskedFit(
         system,
@@ -72,7 +75,7 @@ def filter_sky(
         sky.amplitude * gaussian_beam(fwhm_out, sphere.lmax),
         tolerance=tolerance,
         limit=max_iterations,
-        draws=draws or draws_for(sky.data.size),
+        draws=draws,
         seed=seed,
     )
     solved, count = fit.solved, int(is_used.sum())

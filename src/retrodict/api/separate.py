@@ -14,6 +14,7 @@ from ..tasks.sky.instrument import Instrument, for_each, gaussian_beam
 from ..tasks.sky.maps import in_order, left_out, pixels_of, sky_maps
 from ..tasks.sky.observation import Field, beam_of, channel_of, resolution
 from ..tasks.sky.records import Channels, Settings
+from ..tasks.sky.sizes import require_separation
 from .result import ConvergenceWarning
 from .sky import Sky
 from .sky_assembly import Part, assemble_sky
@@ -90,6 +91,8 @@ def separate(
 
     shapes = [beam_of(given[n - 1], n, *own) for n, *own in by_channel(fwhm=fwhm, beams=beams)]
     pixels = pixels_of(given, pixel, nest, periodic, max(beam.fwhm for beam in shapes))
+    lmax, fwhm_out, notes = resolution(shapes, pixels, lmax, fwhm_out)
+    require_separation(given, pixels, lmax, method)
     described = by_channel(
         frequencies=frequencies,
         bandpasses=bandpasses,
@@ -103,7 +106,6 @@ def separate(
         channel_of(in_order(given[n - 1], pixels), n, shapes[n - 1], pixels, *own)
         for n, *own in described
     ]
-    lmax, fwhm_out, notes = resolution(shapes, pixels, lmax, fwhm_out)
     nominal = np.array([channel.frequency for channel in channels])
     emissions = named_emissions(components, [channel.band for channel in channels], list(nominal))
     excluded = left_out(mask, keep, pixels)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import memory
 from ..arrays import Array, as_real
 from ..io.metadata import Metadata
 from ..report.sky_summary import sky_text
@@ -86,6 +87,7 @@ class Component:
         """Maps that the data allow, along a first axis."""
         if count < 0:
             raise ValueError(f"The number of samples must be zero or more, not {count}.")
+        memory.require(count * self.estimate.nbytes, f"drawing {count} samples")
         drawn = np.empty((count, *self.estimate.shape), self.estimate.dtype)
         for index in range(count):
             drawn[index] = self._maps.sample(index)

@@ -16,6 +16,7 @@ from ..io.output import atomically, check_outputs
 from ..tasks.sky.emission import EMISSIONS
 from ..tasks.sky.pixels import Flat, Healpix, Pixels
 from ..tasks.sky.records import Spectra
+from ..tasks.sky.sizes import SAMPLED_VALUES, require_saving
 from .sky import KINDS, Component, Sky
 
 _STOKES = ("I_STOKES", "Q_STOKES", "U_STOKES")
@@ -25,8 +26,8 @@ _SPECTRUM = [
     *[(name, int) for name in ("lmin", "lmax")],
     *[(name, float) for name in ("power", "error")],
 ]
-# By default, a component's samples hold at most this many values. Too few are of no use.
-_VALUES, _FEWEST = 2**21, 8
+# Fewer samples are of no use.
+_FEWEST = 8
 
 
 def check_name(path: Path) -> None:
@@ -41,6 +42,7 @@ def save_sky(sky: Sky, path: Path, samples: int | None, *, overwrite: bool) -> N
     check_name(path)
     check_outputs([path], overwrite=overwrite)
     pixels, leading, labels = sky._pixels, next(iter(sky.values())), _labels(sky)
+    require_saving([leading.estimate.size] * len(sky.frequencies), len(labels), samples)
     # A sphere is no image, so the primary HDU holds a picture of it.
     shown = pixels.picture(leading.estimate[0 if leading.is_polarised else ...], 800)
     arrays = {"ESTIMATE": shown.astype(np.float32) if isinstance(pixels, Healpix) else shown}
@@ -66,7 +68,7 @@ def save_sky(sky: Sky, path: Path, samples: int | None, *, overwrite: bool) -> N
         add(f"{label}_ERROR", maps.std(), unit, _STOKES, **own)
         if one.is_polarised:
             add(f"{label}_EB", maps.e_and_b(), unit, ("E", "B"), **own)
-        usual = min(maps.draws, _VALUES // sky.mask.size)
+        usual = min(maps.draws, SAMPLED_VALUES // sky.mask.size)
         if count := usual * (usual >= _FEWEST) if samples is None else samples:
             arrays[f"{label}_SAMPLES"] = one.samples(count).astype(np.float32)
     for index, ghz in enumerate(sky.frequencies):

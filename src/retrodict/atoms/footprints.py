@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from .. import memory
 from ..arrays import Array, Shape
 
 # Nodes along each axis of a cell, by the number of axes.
@@ -60,6 +61,8 @@ def tabulate_dense(
     while True:
         corners = np.indices(tuple(cells)).reshape(ndim, -1).T
         places = bounds[:, 0] + (corners[:, None] + nodes(ndim)) * np.ptp(bounds, axis=1) / cells
+        what = f"a table of {places.size // ndim} footprints on {prod(shape)} data"
+        memory.require(56.0 * places.size / ndim * prod(shape), what, "use fewer data")
         values = function(places.reshape(-1, ndim)).reshape(len(corners), -1, prod(shape))
         if not np.isfinite(values).all():
             where = places[~np.isfinite(values).all(axis=2)][0]

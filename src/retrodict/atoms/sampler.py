@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array, cores, dot
 from ..likelihoods import PoissonNoise
 from .chain import EXCESS, MISFIT, NUMBER, SCALE
@@ -19,6 +20,8 @@ from .target import Target, prepare
 AGREED, ENOUGH = 1.05, 100
 # Where sweeps are cheap they go on to this many, which settle a probability to within 0.01.
 _WANTED = 4000
+# In bytes, for each chain; and for each atom that is kept, while the catalogue is made.
+_A_DATUM, _A_DRAW, _AN_ATOM = 60, 250, 400
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,16 @@ def sample(
     effort = effort_for(target.table)
     if is_pilot:
         chains, draws = 2, effort.first // 4
-    streams = np.random.default_rng(seed).spawn(chains or min(max(cores(), 4), 16))
+    chains = chains or min(max(cores(), 4), 16)
+    needed = chains * (_A_DATUM * len(target.data.values) + _A_DRAW * (draws or effort.ample))
+    memory.require(needed, f"running {chains} chains", "ask for fewer chains or draws")
+    streams = np.random.default_rng(seed).spawn(chains)
     start = settled(model, target, streams, effort)
     target, rules, members = start.target, start.rules, start.chains
+    atoms = len(members[0].atoms)
+    memory.require(
+        _AN_ATOM * atoms * effort.kept, f"sampling {atoms} atoms", "fit a part at a time"
+    )
 
     start.run(effort.anneal // 2)
     kept = -(-effort.kept // len(members))

@@ -9,6 +9,8 @@ import typer
 from . import common, imaging
 from .psf import numbers
 
+_USUAL_COMPONENTS = 5
+
 
 def _text(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
@@ -62,6 +64,7 @@ def separate(
     """Separate maps of the microwave sky into the CMB and its foregrounds."""
     from .. import api
     from ..api.sky_storage import check_name
+    from ..tasks.sky.sizes import require_saving
     from .sky_files import SkyFiles
 
     files = SkyFiles()
@@ -90,6 +93,8 @@ def separate(
                 n: files.values(file) if file else None for n, _, file in named
             }
         channels = files.channels(maps, column)
+        if output and (values := [getattr(one, "values", one).size for one in channels]):
+            require_saving(values, min(len(values), _USUAL_COMPONENTS), samples)
 
     def work(progress: Callable[[str], None]) -> Any:
         return api.separate(

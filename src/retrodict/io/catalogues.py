@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array, as_real
 from .angles import angle_in, angle_unit
 from .images import format_of
+from .sizes import require_unpacked
 from .tables import Key, Table, read_table
 
 # Whole names, in lower case and without punctuation.
@@ -96,7 +97,8 @@ def read_shear(
     path = Path(name)
     if unknown := (columns or {}).keys() - _ROLES.keys():
         raise ValueError(f"A column's role is one of {', '.join(_ROLES)}, not {min(unknown)!r}.")
-    is_fits = format_of(path) == "FITS" and path.is_file()
+    if is_fits := format_of(path) == "FITS" and path.is_file():
+        require_unpacked(path, 6)
     table, images = _fits(path) if is_fits else (read_table(path, block=block, decimal=decimal), [])
     try:
         places = _places(table, columns or {}, has_positions=not images)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array
 from .images import read_image, split_extension
 from .metadata import Metadata
@@ -144,6 +145,10 @@ def _from_table(hdu: Any, header: Any, column: int | str | None, path: Path) -> 
         return read(indices[0]) if len(indices) == 1 else np.array([read(i) for i in indices])
 
     chosen = _columns(names, column, first=int(is_partial))
+    # A file that lists a few pixels may stand for a huge sphere.
+    pixels = 12 * header["NSIDE"] ** 2 if is_partial else hdu.data.field(chosen[0]).size
+    copies = 3 * len(chosen) + 1
+    memory.require(copies * pixels * hdu.data.field(chosen[0]).itemsize, "the map")
     values, variance = stacked(chosen), None
     if len(chosen) == 3 and str(header.get("POLCCONV", "")).strip().upper() == "IAU":
         values[2] *= -1

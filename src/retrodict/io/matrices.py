@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from .images import format_of, read_image, split_extension
+from .sizes import require_unpacked
 from .tables import read_table
 
 
@@ -28,6 +29,7 @@ def read_matrix(name: str, *, decimal: str | None = None) -> Any:
     else:
         from scipy.sparse import load_npz
 
+        require_unpacked(Path(name), 2.5)
         try:
             matrix = load_npz(name).tocsr()
             matrix.check_format()

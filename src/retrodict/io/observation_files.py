@@ -16,6 +16,7 @@ from .images import format_of
 from .observations import Collimators, Visibilities
 from .rhessi import rhessi_counts, rhessi_visibilities, tables_with
 from .selection import Detectors, NoMatchError, Span
+from .sizes import require_unpacked
 from .tables import Key, read_table
 from .uv_tables import table_visibilities
 from .uvfits import uvfits_visibilities
@@ -82,6 +83,7 @@ def read_visibilities(
     layout = {name: v for name, v in (("decimal", decimal), ("block", block)) if v is not None}
     path = Path(path)
     if _is_fits(path):
+        require_unpacked(path, 3)
         with _explained(path, options), _opened(path) as hdus:
             kind = _kind(hdus)
             if kind not in _OPTIONS:
@@ -103,7 +105,8 @@ def read_counts(
 ) -> tuple[Array, Collimators]:
     """The bins of a RHESSI calibrated event list. Those in gaps have an exposure of zero."""
     path = Path(path)
-    is_fits = _is_fits(path)
+    if is_fits := _is_fits(path):
+        require_unpacked(path, 5)
     with _explained(path, {"detectors": detectors}):
         if not is_fits:
             raise ValueError("it is not FITS, as a RHESSI calibrated event list is")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array
 from .dates import interval_text, iso, seconds_of
 from .observations import Collimators, Pointing, Visibilities
@@ -28,6 +29,7 @@ def rhessi_visibilities(
 ) -> list[Visibilities]:
     """One for each interval and band, in order of time and then of energy."""
     rows = tables_with(hdus, "OBSVIS")[0]
+    memory.require(750 * len(rows), f"reading {len(rows)} visibilities")
     numbers = rows["ISC"].astype(int) + 1
     times, bands = rows["TRANGE"].astype(float) + _EPOCH, _as_typed(rows["ERANGE"])
     chosen = among_detectors(numbers, detectors) & in_span(bands, energy, "energy")

@@ -16,6 +16,7 @@ from .cells import EMPTY, TEXT, Row, check_points, commas_are_decimal, row_of, r
 from .headings import name_and_unit
 from .images import format_of, read_image
 from .instruments import data_lines
+from .sizes import require_text, require_unpacked
 
 #: A column's name, or its number from 1.
 Key = int | str
@@ -99,8 +100,12 @@ def read_table(
     path = Path(name)
     if format_of(path) or not path.is_file():
         return _from_array(path)
+    if is_workbook := path.suffix.lower() in (".xlsx", ".xlsm"):
+        require_unpacked(path, 15)
+    else:
+        require_text(path)
     try:
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
+        if is_workbook:
             rows = _workbook_rows(path)
             return _from_block(choose_block(rows, block), rows, decimal)
         return _from_text(path, block, decimal)

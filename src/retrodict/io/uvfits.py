@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array
 from .angles import angle_in
 from .dates import DAY, JULIAN_DATE_OF_1970, interval_text, iso
@@ -42,9 +43,10 @@ def uvfits_visibilities(
     for number, (target, centre, equinox) in sources.items():
         if source is not None and source.casefold() != target.casefold():
             continue
-        record, band, channel = np.nonzero(
-            (records & (source_of == number))[:, None, None] & channels[setup]
-        )
+        chosen = (records & (source_of == number))[:, None, None] & channels[setup]
+        count, remedy = int(chosen.sum()), "choose a time or a frequency"
+        memory.require(300 * count, f"reading {count} visibilities", remedy)
+        record, band, channel = np.nonzero(chosen)
         if not len(record):
             continue
         values, sigma, notes = _intensity(cube[record, band, channel], stokes)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array, as_map, as_real
 from .noise.level import looks_like_counts
 
@@ -12,6 +13,8 @@ from .noise.level import looks_like_counts
 _FEWEST, _FEWEST_UNKNOWN = 4, 8
 # The counts that a run of empty channels at an end should have held, for it to be unrecorded.
 _UNRECORDED = 15
+# In bytes: what each curve's result keeps, and keeps a point; and the work on a covariance's entry.
+_A_CURVE, _A_KEPT_POINT, _A_COVARIANCE = 3e6, 600, 70
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,19 @@ class Points:
 
 
 def each_curve(
-    x: Any, y: Any, sigma: Any, mask: Any, noise: str, name: str
+    x: Any, y: Any, sigma: Any, mask: Any, noise: str, name: str, bytes_a_point: float
 ) -> tuple[list[Points], bool]:
-    """The curves, and whether they came as [curve, point]. `name` is what x is called."""
+    """The curves, and whether they came as [curve, point]. `name` is what x is called.
+
+    They are refused if fitting each, at `bytes_a_point`, would not fit in memory.
+    """
     values = as_real(y, "data")
+    count = max(values.size // max(points := np.size(x), 1), 1)
+    entries = points**2 * (np.shape(sigma) == (points, points) != values.shape)
+    needed = bytes_a_point * min(points, values.size) + _A_COVARIANCE * entries
+    needed += count * (_A_CURVE + 8 * entries) + _A_KEPT_POINT * values.size
+    remedy = "fit fewer curves at a time" if count > 1 else "average neighbouring points"
+    memory.require(needed, f"fitting {values.size} points", remedy)
     if values.ndim != 2 or values.shape[1:] != np.shape(x):
         return [_usable_points(x, values, sigma, mask, noise, name)], False
     curves = []

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import make_interp_spline
 
+from .. import memory
 from ..arrays import Array, Shape, as_real
 from ..atoms.axis import Axis
 from ..atoms.footprints import tabulate_dense
@@ -87,6 +88,8 @@ def describe(
 
 
 def _between_columns(matrix: Any, limits: Array, shape: Shape) -> Callable[[float], Array]:
+    size = prod(getattr(matrix, "shape", ()))
+    memory.require(32 * size, f"a matrix of footprints with {size} entries")
     columns = as_real(matrix.toarray() if sparse.issparse(matrix) else matrix, "footprint")
     if len(limits) > 1 or columns.ndim != 2 or len(columns) != prod(shape) or columns.shape[1] < 6:
         raise ValueError(

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from .. import memory
 from ..arrays import Array, Shape, as_map, as_real
 from ..atoms.axis import Axis
 from ..atoms.footprints import Footprints, nodes, tabulate_local
@@ -26,6 +28,7 @@ _NAMES = ("plane", "row", "column")
 _MESH, _MARGIN = 10, 0.7
 # In deviations of the noise: how much of the brightest source may be cut from its footprint.
 _CUT = 0.05
+_BYTES_A_PIXEL = 450
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class Settings:
 
 def describe(data: Any, psf: Any, settings: Settings) -> Description:
     metadata = data.metadata if isinstance(data, Image) else Metadata()
-    values = as_real(data.values if isinstance(data, Image) else data, "data")
+    given_values = data.values if isinstance(data, Image) else data
+    size = prod(getattr(given_values, "shape", ()))
+    memory.require(_BYTES_A_PIXEL * size, f"a search of {size} pixels", "cut out a part")
+    values = as_real(given_values, "data")
     while values.ndim > 2 and len(values) == 1:  # FITS files keep such axes ahead of the image
         values = values[0]
     if metadata.channel_axes or not (1 <= values.ndim <= 3 and min(values.shape) > 1):
@@ -140,6 +146,8 @@ def _footprints(
     reaches = abs(offsets).max(axis=0) + 1
     places = nodes(ndim) - 0.5
     lines = [np.arange(-reach, reach + 1) - places[:, [axis]] for axis, reach in enumerate(reaches)]
+    box = int(np.prod(2 * reaches + 1))
+    memory.require(40 * len(places) * box, f"a table of a PSF of {box} pixels", "crop the PSF")
     if profile is None:
         stamps = _interpolated(psf, lines)
     else:  # a formula holds between the pixels however few there are across it

@@ -9,6 +9,7 @@ leak from under the mask.
 
 import numpy as np
 
+from ... import memory
 from ...arrays import Array
 from ...operators.harmonics import Sphere
 from ...operators.rings import angles, greatest_nearby
@@ -101,6 +102,7 @@ def _inverse_blocks(places: Array, diagonal: Array, passed: Array) -> list[tuple
     centres = _spiral(int(4 * np.pi * (lmax / _SPACING) ** 2) + 12)
     sizes = tree.query_ball_point(centres, radius, return_length=True).clip(max=_MOST)
     padded = np.where(sizes < _FEWEST, 0, -(-sizes // _PADDING) * _PADDING)
+    memory.require(5.0 * np.sum(padded * (padded + 8)), "filling the mask", "lower `lmax`")
     kernel, step = _kernel(passed, radius), 2 * radius**2 / _TABLE
     slope, stacks = np.diff(kernel, append=0), []
     for size in np.unique(padded[padded > 0]):

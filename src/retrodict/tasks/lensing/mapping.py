@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from ... import memory
 from ...arrays import Array, one_blas_thread
 from ...inference.detection import MARGIN
 from ...inference.infer import refutes, scale_note
@@ -36,6 +38,8 @@ from .galaxies import (
 _FEWEST = 30
 # A B-mode of more deviations gets a warning.
 _SUSPECT = 3.0
+# Bytes a galaxy and a pixel, with haloes and without; and a galaxy while they are screened.
+_WITH_HALOES, _WITHOUT, _SCREENING = (2500, 4500), (900, 2000), 200
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ class Mapped:
 
 @one_blas_thread()
 def map_mass(shapes: Shapes, request: Request) -> Mapped:
+    rows = prod(getattr(shapes.e1, "shape", ()))
+    memory.require(_SCREENING * rows, f"screening {rows} galaxies", "select some")
     galaxies = galaxies_of(shapes, request.mask, request.distortion)
     reasons, notes = galaxies.reasons, list(shapes.notes)
     _require_enough(reasons)
@@ -107,6 +113,7 @@ def map_mass(shapes: Shapes, request: Request) -> Mapped:
     reasons[(reasons == 0) & ~(abs(places - (sides - 1) / 2) <= sides / 2).all(axis=0)] = OUTSIDE
     _require_enough(reasons)
     used = np.flatnonzero(reasons == 0)
+    _require_memory(len(used), field, request.method)
     reasons[used[repeats(places[:, used], galaxies.ellipticity[used])]] = REPEAT
     _require_enough(reasons)
     used = np.flatnonzero(reasons == 0)
@@ -182,6 +189,15 @@ def _require_enough(reasons: Array) -> None:
     if (count := np.count_nonzero(reasons == 0)) < _FEWEST:
         lost = "".join(f"; {n} are {why}" for why, n in left_out(reasons).items())
         raise ValueError(f"A map needs {_FEWEST} usable galaxies, but there are {count}{lost}.")
+
+
+def _require_memory(galaxies: int, field: Field, method: str) -> None:
+    a_galaxy, a_pixel = _WITH_HALOES if method in ("auto", "haloes") else _WITHOUT
+    memory.require(
+        a_galaxy * galaxies + a_pixel * prod(field.shape),
+        f"a map of {galaxies} galaxies on {field.shape[0]} x {field.shape[1]} pixels",
+        "map a part of the field, or use larger pixels",
+    )
 
 
 def _efficiency(shapes: Shapes, redshift: Array | None, request: Request) -> Array | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from ... import memory
 from ...arrays import Array, as_map
 from ...atoms.axis import Axis
 from ...atoms.footprints import Footprints, nodes, tabulate_dense, tabulate_local
@@ -239,6 +240,8 @@ def _footprints(x: Array, widths: Widths, shape: Shape, sign: int, tolerance: fl
     reach = shape.reach(tolerance) * max(widths.values)
     origins = np.searchsorted(x, edges[:-1] - reach)
     box = max((np.searchsorted(x, edges[1:] + reach) - origins).max(), 1)
+    what = f"a table of lines at {count} places, each {box} points wide,"
+    memory.require(36.0 * count * len(nodes(1)) * box, what, "fit a part of the range at a time")
     centres = edges[:-1, None, None] + nodes(1) * (edges[1] - edges[0])
     reached = x[(origins[:, None] + np.arange(box)).clip(max=len(x) - 1)]
     values = sign * shape.at(reached[:, None] - centres, widths.at(centres))

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ... import memory
 from ...arrays import Array, as_real
 from ...io.metadata import Metadata
 from .profiles import PsfModel, per_axis
@@ -74,6 +75,8 @@ class WidefieldPSF(PsfModel):
             counts.append(int(np.ceil(size * 16 * lens.na / lens.wavelength)) | 1)
             points = (2 * half + 1) * counts[-1]
             lines.append((np.arange(points) - points // 2) * size / counts[-1])
+        size = len(lines[0]) * len(lines[1]) * max(len(z) // (counts[0] * counts[1]), 1)
+        memory.require(28 * size, f"a PSF on {size} points", "check the voxel size")
         radius = np.hypot(*np.ix_(*lines))
         psf = np.array([
             plane.reshape(-1, counts[0], plane.shape[1] // counts[1], counts[1]).sum(axis=(1, 3))

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 
+from ... import memory
 from ...arrays import Array, as_real
 
 
@@ -49,6 +51,8 @@ class Profile(PsfModel):
         for width, n in zip(widths, shape, strict=True):
             half = min(int(np.ceil(reach * width)), n - 1)
             lines.append(np.arange(-half, half + 1) / (width or 1))
+        size = prod(map(len, lines))
+        memory.require(25 * size, f"a PSF of {size} pixels", "check its FWHM")
         psf = self.height(np.asarray(sum(line**2 for line in np.ix_(*lines))))
         return psf / psf.sum()
 

@@ -11,6 +11,7 @@ from ...operators.harmonics import Sphere
 from .instrument import Beam, positive
 from .maps import as_sky_map, companion, left_out, pixels_of
 from .pixels import Flat, Healpix, Pixels
+from .sizes import require_filter
 from .units import ARCMIN
 
 # Multipoles with less signal-to-noise power than this are left out, unless `lmax` asks for them.
@@ -54,6 +55,7 @@ def describe(
     fit_dipole: bool,
 ) -> MaskedSky:
     sky = as_sky_map(given, "map")
+    require_filter(sky.values.size)
     pixels, grid = _grid(sky, nest)
     if fwhm is None and sky.fwhm is None:
         raise ValueError("Give the beam's `fwhm` in arcminutes, or 0 if there is none.")

@@ -12,6 +12,7 @@ from ...arrays import Array
 from .emission import EMISSIONS
 from .instrument import Instrument, gaussian_beam, positive
 from .pixels import Flat, Healpix, Pixels
+from .sizes import require_simulation
 from .units import ARCMIN, slope
 
 #: The mean of each index, and its scatter over the sky when it varies.
@@ -83,6 +84,7 @@ def simulate_sky(
     lmax = pixels.multipoles[0] if lmax is None else lmax
     if not 2 <= lmax <= pixels.multipoles[1]:
         raise ValueError(f"For these pixels lmax is from 2 to {pixels.multipoles[1]}, not {lmax}.")
+    require_simulation(pixels, lmax, len(seen_by.frequencies), polarised)
     draw = _Draws(pixels, lmax, polarised, np.random.default_rng(seed))
     modes = {name: draw.component(name) for name in components}
     indices = {
