@@ -1,4 +1,4 @@
-"""The orthonormal DCT-II from one real FFT, by Makhoul's shuffle.
+"""The orthonormal DCT-II in place, from one real FFT, by Makhoul's shuffle.
 
 CuPy's own takes a complex FFT along each axis in turn, and is several times slower.
 """
@@ -14,7 +14,6 @@ from .fusion import mapped
 
 
 def to_cosines(x: Array, ndim: int, rfft: Callable[[Array, int], Array]) -> Array:
-    """In place."""
     xp, field = namespace(x), x.shape[-ndim:]
     modes = rfft(_gathered(x, _shuffles(field, xp)[0]), ndim)
     for axis in range(-ndim, -1):
@@ -33,11 +32,11 @@ def from_cosines(x: Array, ndim: int, irfft: Callable[[Array, Shape], Array]) ->
         length = field[axis] // 2 + 1 if axis == -1 else field[axis]
         factors = _factors(field[axis], axis, np.result_type(x.dtype, np.complex64), xp)
         modes = _with_mirror(modes, axis, length, *factors[2:])
-    return _gathered(irfft(modes, field), _shuffles(field, xp)[1])
+    return _gathered(irfft(modes, field), _shuffles(field, xp)[1], x)
 
 
-def _gathered(x: Array, order: Array) -> Array:
-    return x.reshape(*x.shape[: -order.ndim], -1).take(order, axis=-1)
+def _gathered(x: Array, order: Array, out: Array | None = None) -> Array:
+    return x.reshape(*x.shape[: -order.ndim], -1).take(order, axis=-1, out=out)
 
 
 def _with_mirror(x: Array, axis: int, length: int, own: Array, mirror: Array) -> Array:

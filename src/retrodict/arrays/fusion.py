@@ -74,8 +74,8 @@ def dot(a: Array, b: Array) -> float:
 
 
 @mapped
-def scaled(xp: Any, x: Array, factor: Array | float) -> Array:
-    return x * factor
+def scaled(xp: Any, x: Array, factor: Array | float | None) -> Array:
+    return x if factor is None else x * factor
 
 
 @fused

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
 from itertools import product
 from math import prod
@@ -23,10 +23,16 @@ THREADED_SIZE = 150_000
 _BLOCK = 262_144
 # More would only queue for the interpreter between one short operation and the next.
 _MOST_THREADS = 8
+_is_sharing = ContextVar("is_sharing", default=False)
 
 
 def cores() -> int:
     return int(ducc0.misc.thread_pool_size())
+
+
+def threads_for(x: Array) -> int:
+    """As ducc0 counts them: 0 is all that the process may use."""
+    return 0 if x.size >= THREADED_SIZE and not _is_sharing.get() else 1
 
 
 @contextmanager
@@ -64,12 +70,13 @@ def share_out(function: Callable[[int], _T], count: int) -> list[_T]:
     indices = iter(range(count))
 
     def work() -> None:
+        _is_sharing.set(True)
         for index in indices:
             results[index] = function(index)
 
-    threads = min(cores(), count, _MOST_THREADS)
+    threads = 1 if _is_sharing.get() else min(cores(), count, _MOST_THREADS)
     helpers = [_standing().submit(copy_context().run, work) for _ in range(threads - 1)]
-    work()
+    copy_context().run(work)
     for helper in helpers:
         if not helper.cancel():
             helper.result()

@@ -10,18 +10,18 @@ import numpy as np
 from .cosines import from_cosines, to_cosines
 from .devices import Array, Shape, beside, is_on_gpu, namespace, scipy_for
 from .fusion import multiply_by
-from .threads import THREADED_SIZE
+from .threads import THREADED_SIZE, threads_for
 
 
 def fast_length(length: int) -> int:
     return int(ducc0.fft.good_size(length, True))
 
 
-def rfft(x: Array, ndim: int) -> Array:
-    """The half-spectrum over the last `ndim` axes."""
+def rfft(x: Array, ndim: int, out: Array | None = None) -> Array:
+    """The half-spectrum over the last `ndim` axes. Only the CPU can use `out`."""
     if is_on_gpu(x):
         return scipy_for(x, "fft").rfftn(x, axes=_axes(x, ndim))
-    return ducc0.fft.r2c(x, _axes(x, ndim), nthreads=_threads(x))
+    return ducc0.fft.r2c(x, _axes(x, ndim), out=out, nthreads=threads_for(x))
 
 
 def irfft(modes: Array, shape: Sequence[int], out: Array | None = None) -> Array:
@@ -39,7 +39,7 @@ def irfft(modes: Array, shape: Sequence[int], out: Array | None = None) -> Array
         forward=False,
         inorm=2,
         out=out,
-        nthreads=_threads(modes),
+        nthreads=threads_for(modes),
         allow_overwriting_input=True,
     )
 
@@ -53,7 +53,7 @@ def filtered(x: Array, transfer: Array) -> Array:
 
 def padded_filtered(image: Array, transfer: Array, grid: Shape) -> Array:
     """As `filtered`, for an image in the corner of a larger grid. Empty rows cost nothing."""
-    (rows, columns), threads = image.shape, _threads(transfer)
+    (rows, columns), threads = image.shape, threads_for(transfer)
     if is_on_gpu(image):
         padded = namespace(image).zeros(grid, image.dtype)
         padded[:rows, :columns] = image
@@ -107,22 +107,23 @@ def mode_mean(values: Array, grid: Shape) -> float:
 def unitary_fft(x: Array, ndim: int, *, forward: bool = True) -> Array:
     if is_on_gpu(x):
         return (np.fft.fftn if forward else np.fft.ifftn)(x, axes=_axes(x, ndim), norm="ortho")
-    return ducc0.fft.c2c(x, _axes(x, ndim), forward, inorm=1, nthreads=_threads(x))
+    return ducc0.fft.c2c(x, _axes(x, ndim), forward, inorm=1, nthreads=threads_for(x))
 
 
 def cosine_transform(x: Array, ndim: int, *, forward: bool = True) -> Array:
-    """The orthonormal DCT-II over the last `ndim` axes, or its inverse. It overwrites x."""
+    """The orthonormal DCT-II over the last `ndim` axes, or its inverse, in place."""
     if is_on_gpu(x):
         return to_cosines(x, ndim, rfft) if forward else from_cosines(x, ndim, irfft)
     kind = 2 if forward else 3
-    return ducc0.fft.dct(x, kind, _axes(x, ndim), inorm=1, out=x, nthreads=_threads(x))
+    return ducc0.fft.dct(x, kind, _axes(x, ndim), inorm=1, out=x, nthreads=threads_for(x))
 
 
 def cosine_workspace(like: Array, dtype: Any) -> Array:
     """An empty array, padded so that a power of two in its shape does not halve a DCT's speed."""
     if is_on_gpu(like) or like.size < THREADED_SIZE:
         return namespace(like).empty(like.shape, dtype)
-    return ducc0.misc.empty_noncritical(like.shape, np.dtype(dtype))
+    *ahead, length = like.shape
+    return np.empty((*ahead, length + 16 * (length % 64 == 0)), dtype)[..., :length]
 
 
 def half_spectrum_frequencies(grid: Shape, like: Any = None) -> list[Array]:
@@ -138,7 +139,3 @@ def cosine_frequencies(shape: Shape, like: Any = None) -> list[Array]:
 
 def _axes(x: Array, ndim: int) -> tuple[int, ...]:
     return tuple(range(x.ndim - ndim, x.ndim))
-
-
-def _threads(x: Array) -> int:
-    return 0 if x.size >= THREADED_SIZE else 1  # 0: all that the process may use

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, dot, filtered, generator, host_size, quotient
 from ..likelihoods import GaussianNoise
 from ..solvers import Solution, Splitting, Traces
-from ..solvers.krylov import conjugate_gradients, log_quadrature
+from ..solvers.krylov import as_form, conjugate_gradients, log_quadrature
 from ..solvers.system import probes
 from .fit import Fit
 from .uncertainty import Uncertainty, draws_for, pooled
@@ -73,8 +73,8 @@ class DerivativeFit(Fit):
         inverse = 1 / np.add(*self._spectra)
         size = dot(b, b) ** 0.5 or 1.0
         x, _ = conjugate_gradients(
-            self._multiply,
-            lambda v: filtered(v, inverse),
+            as_form(self._multiply),
+            as_form(lambda v: filtered(v, inverse)),
             (b / size).astype(np.float32),
             0.0,
             _MOST_ITERATIONS,

@@ -27,8 +27,9 @@ from ..likelihoods import Likelihood
 from ..operators import Bank
 from ..priors import Prior
 from ..solvers import Problem, Solution, solve
-from .glance import Glance, gaussian_transfer
+from .glance import Glance
 from .options import Options
+from .smoothing import gaussian_transfer
 
 # While a prior is still being learned, a fit may be this many nats a datum from its optimum;
 # and this many at the end.

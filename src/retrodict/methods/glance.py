@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import mul
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,7 @@ from ..arrays import (
     beside,
     cosine_frequencies,
     cosine_transform,
-    cosine_workspace,
     is_uniform,
-    mapped,
     quotient,
     thinned,
     to_host,
@@ -26,6 +23,7 @@ from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..operators import Convolution, Operator
 from ..solvers import Solver
 from ..solvers.holes import HoleFiller
+from .smoothing import gaussian_transfer, smoothed
 
 # Enough elements for a quantile.
 _SAMPLE = 300_000
@@ -101,15 +99,14 @@ class Glance:
     def typical_weight(self) -> float:
         return float(self.weight.flat[0] if self._is_even else np.median(self._sample(self.weight)))
 
-    def smoothed(self, widths: Array, less: Array | None = None) -> tuple[Array, Array]:
+    def smoothed(self, widths: Array, less: Any = None) -> tuple[Array, Array]:
         """The weighted mean of the image, `less` a map, under a Gaussian; and that mean's error."""
         level, weight = self.level if less is None else 0.0, None if self._is_even else self.weight
-        room = cosine_workspace(self.image, float)
-        mean = _weighted(self.image, level if less is None else less, weight, out=room)
-        mean, lines = self._filtered(mean, widths), self._energy(widths)
+        less, lines = level if less is None else less, self._energy(widths)
+        mean = smoothed(self.image, widths, less, weight, level * self._is_even)
         if self._is_even:
             lines[0] /= self.typical_weight
-            return _weighted(mean, -level, None), reduce(np.multiply, map(np.sqrt, lines))
+            return mean, reduce(np.multiply, map(np.sqrt, lines))
         energy = reduce(np.multiply, lines)
         slight = 1e-3 * self.weight.mean()
         total = self.smooth(self.weight, widths).clip(0) + slight
@@ -118,7 +115,7 @@ class Glance:
         return level + mean / total, np.sqrt(energy * squares) / total
 
     def smooth(self, values: Array, widths: Array) -> Array:
-        return self._filtered(_copy(values), widths)
+        return smoothed(values.astype(float, copy=False), widths)
 
     @cached_property
     def blurred_weight(self) -> Array:
@@ -235,26 +232,7 @@ class Glance:
         return gaussian_transfer(cosine_frequencies(self.blur.field, self.image), widths)
 
     def _to_modes(self, values: Array) -> Array:
-        return cosine_transform(_copy(values), self.ndim)
-
-    def _filtered(self, room: Array, widths: Array) -> Array:
-        modes = cosine_transform(room, self.ndim)
-        factors = _gaussian_lines(cosine_frequencies(self.blur.field, modes), widths)
-        return cosine_transform(_product(modes, *factors, out=modes), self.ndim, forward=False)
-
-
-def _copy(values: Array) -> Array:
-    return _product(values, out=cosine_workspace(values, float))
-
-
-@mapped
-def _weighted(xp: Any, image: Array, level: Array | float, weight: Array | None) -> Array:
-    return image - level if weight is None else (image - level) * weight
-
-
-@mapped
-def _product(xp: Any, *factors: Array) -> Array:
-    return reduce(mul, factors)
+        return cosine_transform(values.astype(float), self.ndim)
 
 
 def psf_widths(blur: Convolution) -> Array:
@@ -269,15 +247,6 @@ def psf_widths(blur: Convolution) -> Array:
         loss = -np.log(np.clip(line[first], 1e-3, 1))
         widths.append(max(np.sqrt(loss) * n / (np.pi * max(first, 1)), 0.5))
     return np.array(widths)
-
-
-def gaussian_transfer(frequencies: list[Array], widths: Array) -> Array:
-    """The transform of the discrete Gaussian, which is positive at any width."""
-    return reduce(np.multiply, _gaussian_lines(frequencies, widths))
-
-
-def _gaussian_lines(frequencies: list[Array], widths: Array) -> list[Array]:
-    return [np.exp(w**2 * (np.cos(k) - 1)) for k, w in zip(frequencies, widths, strict=True)]
 
 
 def flat_weight(likelihood: Likelihood, rate: float | None = None) -> Array:

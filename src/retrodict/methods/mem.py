@@ -15,9 +15,10 @@ from ..priors import Entropy, SignedEntropy
 from ..solvers import Problem, Solution, default_tolerance, solve
 from .flat import Flat
 from .flux import with_flux_kept
-from .glance import Glance, gaussian_transfer
+from .glance import Glance
 from .model import BroadModel
 from .options import Options
+from .smoothing import gaussian_transfer
 from .study import Candidate, Study
 from .tuning import Tuning
 

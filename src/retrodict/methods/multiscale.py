@@ -17,11 +17,12 @@ from ..likelihoods import Likelihood
 from ..priors import Entropy
 from .fields import Fields, Fitted, outcome_of
 from .flux import FluxBalance
-from .glance import Glance, gaussian_transfer
+from .glance import Glance
 from .model import BroadModel
 from .options import Options
 from .points import PointField, may_be_points
 from .risk import Assessment
+from .smoothing import gaussian_transfer
 from .study import Candidate, Study
 from .tuning import Tuning
 

@@ -14,8 +14,9 @@ from ..inference import Outcome
 from ..likelihoods import Likelihood
 from ..priors import SignedEntropy
 from .fields import Fields, Fitted, outcome_of
-from .glance import Glance, gaussian_transfer
+from .glance import Glance
 from .options import Options
+from .smoothing import gaussian_transfer
 from .spectrum import learn_spectrum, radial_frequency
 from .study import Candidate, Study
 from .tuning import Tuning

@@ -105,6 +105,16 @@ class Bank(Operator):
         level = peak * level**_FOLLOWED
         return LocalBlur(blur, level * (self.blur.energy.sum() / self.blur.energy))
 
+    def stacked(self, dtype: Any) -> tuple[Array, Array | None]:
+        """The filters and the gains, if any is a map, shaped to broadcast against the fields."""
+        filters, gains = zip(*self._by_precision[np.dtype(dtype).itemsize], strict=True)
+        frames = (1,) * (len(self.blur.input_shape) - self.blur.ndim)
+        stack = np.stack(filters).reshape(len(filters), *frames, *filters[0].shape)
+        if all(gain is None for gain in gains):
+            return stack, None
+        ones = namespace(stack).ones(self.blur.input_shape, dtype)
+        return stack, np.stack([ones if gain is None else gain for gain in gains])
+
     def _fields(self, x: Array) -> Sequence[Array] | Array:
         return [x] * len(self.filters) if self.is_shared else x
 

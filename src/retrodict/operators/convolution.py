@@ -26,6 +26,7 @@ from ..arrays import (
     multiply_by,
     namespace,
     rfft,
+    scaled,
     to_device,
     unitary_fft,
 )
@@ -131,13 +132,16 @@ class Convolution(Operator):
 
     def from_modes(self, modes: Array) -> Array:
         """`apply`, to an input given by its half-spectrum, which is overwritten."""
-        return self._filter(modes, self._single if modes.dtype == np.complex64 else self.transfer)
+        return self._filter(modes, self.transfer_for(modes))
 
     def to_modes(self, y: Array) -> Array:
         """The half-spectrum of `adjoint`."""
         modes = rfft(self.embed(y), self.ndim)
-        _reverse_filter(modes, self._single if y.dtype == np.float32 else self.transfer)
+        reverse_filter(modes, self.transfer_for(y))
         return modes.sum(axis=0) if self.has_exposures else modes
+
+    def transfer_for(self, x: Array) -> Array:
+        return self._single if x.dtype.char in "fF" else self.transfer
 
     def spread(self, variance: Array) -> Array:
         return _not_negative(self._filter(rfft(variance, self.ndim), self._squared_transfer), 1)
@@ -154,7 +158,7 @@ class Convolution(Operator):
         for axis, part in enumerate(self.window[::-1]):
             for side in (slice(part.start), slice(part.stop, None)):
                 padded[(..., side, *[slice(None)] * axis)] = 0
-        _copied(y, out=padded[self.inside])
+        scaled(y, None, out=padded[self.inside])
         return padded
 
     def extend(self, values: Array) -> Array:
@@ -305,7 +309,7 @@ def _in_single(transfer: Array) -> Array:
 
 
 @fused
-def _reverse_filter(xp: Any, modes: Array, transfer: Array) -> None:
+def reverse_filter(xp: Any, modes: Array, transfer: Array) -> None:
     modes *= xp.conj(transfer)
 
 
@@ -317,8 +321,3 @@ def _squared_size(xp: Any, z: Array) -> Array:
 @mapped
 def _not_negative(xp: Any, x: Array, factor: Array) -> Array:
     return xp.maximum(x, 0) * factor
-
-
-@mapped
-def _copied(xp: Any, x: Array) -> Array:
-    return x

@@ -1,14 +1,16 @@
 """The matrix-free solver: preconditioned conjugate gradients, and traces from random probes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..arrays import Array, dot, mapped, multiply_by, scaled
-from ..operators import Blurring, Convolution, Operator
+from ..operators import Bank, Blurring, Convolution, Operator
+from ..operators.gram import Gram
 from .holes import HoleFiller
-from .krylov import Linear, conjugate_gradients, log_quadrature
+from .krylov import Form, Linear, as_form, conjugate_gradients, log_quadrature
 from .preconditioner import BlurPreconditioner
 from .system import System, Traces
 
@@ -29,23 +31,23 @@ class IterativeSystem(System):
     ) -> None:
         super().__init__(forward, root_weight, variance)
         self._limit = limit
-        self._precondition: Linear = np.copy
+        self._precondition: Form = as_form(np.copy)
         self._dtype: DTypeLike = np.float64
-        # Other operators may hand back their argument, which must then not be overwritten.
-        self._is_fresh = isinstance(forward, Blurring)
         if isinstance(forward, Blurring):
             preconditioner = BlurPreconditioner(forward, root_weight, variance, holes)
             self._precondition, self._dtype = preconditioner, preconditioner.dtype
         # Moving the weights' size into the variance cancels the units, which float32 cannot hold.
         unit = float(root_weight.max()) or 1.0
-        self._root_weight = None
-        if root_weight.ndim:
-            self._root_weight = scaled(root_weight, 1 / unit, dtype=self._dtype)
-        self._variance = variance
-        self._gain: float | None = unit**2
-        if variance.dtype != np.float32:
+        weight = scaled(root_weight, 1 / unit, dtype=self._dtype) if root_weight.ndim else None
+        factor: float | None = unit**2
+        if not variance.dtype == self._dtype == np.float32:
             least = 1e-20 * float(variance.max())
-            self._variance, self._gain = _cut(variance, least, unit**2, dtype=self._dtype), None
+            variance, factor = _cut(variance, least, factor, dtype=self._dtype), None
+        self._multiply: Form
+        if isinstance(forward, Convolution | Bank):
+            self._multiply = Gram(forward, weight, variance, factor)
+        else:
+            self._multiply = partial(_multiplied, forward, weight, scaled(variance, factor))
 
     def solve_step(self, b: Array, tolerance: float) -> Array:
         return self._solve(b, tolerance, is_step=True)
@@ -55,7 +57,7 @@ class IterativeSystem(System):
 
     def log_determinant(self, seed: int) -> Traces:
         probes = (probe.astype(self._dtype) for probe in self.probes(seed))
-        multiply: Linear = self._multiply
+        multiply: Linear = lambda x: self._multiply(x)[0]  # noqa: E731
         known = 0.0
         # A red spectrum spreads M over many decades, which the preconditioner's filter takes out.
         is_red = not (isinstance(self.forward, Convolution) and np.ptp(self.variance))
@@ -78,22 +80,17 @@ class IterativeSystem(System):
         multiply_by(x, size)
         return x
 
-    def _multiply(self, x: Array) -> Array:
-        weight, owned = self._root_weight, self._is_fresh
-        hidden = self.forward.adjoint(x if weight is None else scaled(x, weight))
-        hidden = _product(hidden, self._variance, self._gain, None, out=hidden if owned else None)
-        image = self.forward.apply(hidden)
-        return _product(image, weight, None, x, out=image if owned else None)
+
+def _multiplied(
+    forward: Operator, weight: Array | None, variance: Array, x: Array
+) -> tuple[Array, float]:
+    hidden = forward.adjoint(x if weight is None else x * weight)
+    image = scaled(forward.apply(hidden * variance), weight, dtype=x.dtype)
+    image += x
+    return image, dot(x, image)
 
 
 @mapped
 def _cut(xp: Any, variance: Array, least: float, factor: float) -> Array:
     """Subnormal numbers would slow every product tenfold."""
     return xp.where(variance < least, 0, variance * factor)
-
-
-@mapped
-def _product(xp: Any, x: Array, weight: Array | None, gain: float | None, added: Any) -> Array:
-    for factor in (weight, gain):
-        x = x if factor is None else x * factor
-    return x if added is None else x + added

@@ -8,11 +8,21 @@ import numpy as np
 from ..arrays import Array, add_scaled, dot, fused
 
 Linear = Callable[[Array], Array]
+#: x -> M x, and x.M x, which costs least while the product is being made.
+Form = Callable[[Array], tuple[Array, float]]
+
+
+def as_form(linear: Linear) -> Form:
+    def form(x: Array) -> tuple[Array, float]:
+        image = linear(x)
+        return image, dot(x, image)
+
+    return form
 
 
 def conjugate_gradients(
-    multiply: Linear,
-    precondition: Linear,
+    multiply: Form,
+    precondition: Form,
     b: Array,
     tolerance: float,
     limit: int,
@@ -35,10 +45,10 @@ def conjugate_gradients(
     while remaining / 2 > tolerance and iterations < limit:
         if iterations > 8 and totals[2 * iterations // 3] > (1 - precision) * totals[-1]:
             break
-        current = dot(residual, image := precondition(residual))
+        image, current = precondition(residual)
         _turn(direction, image, current / previous)
         del image
-        curvature = dot(direction, image := multiply(direction))
+        image, curvature = multiply(direction)
         if not (current > 0 and curvature > 0):  # rounding has taken over
             break
         totals.append(totals[-1] + current**2 / curvature)

@@ -14,7 +14,7 @@ import numpy as np
 from ..arrays import Array, dot
 from ..operators import Operator
 from ..operators.normal import Normal
-from .krylov import conjugate_gradients, log_quadrature
+from .krylov import as_form, conjugate_gradients, log_quadrature
 from .system import System, Traces, probes
 
 # The elimination should cost about as much as a dozen of the iterations that it saves.
@@ -48,8 +48,8 @@ class NormalSystem(System):
         magnified = 1 + dot(raised, raised) / (dot(left, raised) or 1)
         size = dot(left, left) ** 0.5 or 1.0
         z, iterations = conjugate_gradients(
-            self._multiply_faint,
-            np.copy,
+            as_form(self._multiply_faint),
+            as_form(np.copy),
             (left / size).astype(self._scaled_root.dtype),
             tolerance / magnified / size**2,
             self._limit,

@@ -5,6 +5,7 @@ the noise's. The inverse at one typical gain is applied by transform, between tw
 that share out the gain's variation between the modes that the PSF passes and those that it stops.
 """
 
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,9 @@ from numpy.typing import DTypeLike
 
 from ..arrays import (
     Array,
+    Part,
+    cosine_sweep,
     cosine_transform,
-    cosine_workspace,
     fused,
     irfft,
     mapped,
@@ -86,27 +88,49 @@ class BlurPreconditioner:
 
         return product, -2 * float(np.sum(np.log(self._scaling * root), dtype=float))
 
-    def __call__(self, residual: Array) -> Array:
-        blur, is_roomy = self._blur, self._is_mirrored and not self._holes
-        room = cosine_workspace(residual, residual.dtype) if is_roomy else None
-        x = scaled(residual, self._scaling, out=room)
+    def __call__(self, residual: Array) -> tuple[Array, float]:
+        """The product, and its inner product with the residual."""
+        blur, steps = self._blur, _Steps(self._blur, self._filter, residual)
+        ends = self._scaling, self._direct
+        if self._is_mirrored and not self._holes:
+            return cosine_sweep(residual, blur.ndim, replace(steps, ends=ends))
+        x = scaled(residual, self._scaling)
         if self._holes:
             self._holes.fill(x)
-        modes = (
-            cosine_transform(x, blur.ndim) if self._is_mirrored else rfft(blur.embed(x), blur.ndim)
-        )
-        if blur.has_exposures:
-            modes -= self._filter * np.sum(self._filter.conj() * modes, axis=0)
-        else:
-            multiply_by(modes, self._filter)
         if self._is_mirrored:
-            x = cosine_transform(modes, blur.ndim, forward=False)
+            x = cosine_sweep(x, blur.ndim, replace(steps, x=x))[0]
         else:
-            x = irfft(modes, blur.grid)[blur.inside].copy()
+            steps.in_modes(lambda whole: whole, modes := rfft(blur.embed(x), blur.ndim))
+            x = irfft(modes, blur.grid)[blur.inside]
         if self._holes:
-            self._holes.drain(x)
-        _finish(x, self._scaling, self._direct, residual)
-        return x
+            self._holes.drain(x := x.copy())
+        return x, _finish(x, *ends, residual)[0]
+
+
+@dataclass
+class _Steps:
+    blur: Convolution
+    filter: Array
+    x: Array
+    #: The scaling and the direct term, if they are applied here.
+    ends: tuple[Array, Array] | None = None
+    has_frames: bool = False
+
+    def __post_init__(self) -> None:
+        self.has_frames = len(self.blur.input_shape) > self.blur.ndim
+
+    def enter(self, part: Part, out: Array) -> None:
+        scaled(part(self.x), self.ends and part(self.ends[0]), out=out)
+
+    def in_modes(self, part: Part, modes: Array) -> None:
+        own = part(self.filter)
+        if self.blur.has_exposures:
+            modes -= own * np.sum(own.conj() * modes, axis=0)
+        else:
+            multiply_by(modes, own)
+
+    def leave(self, part: Part, result: Array, out: Array) -> float:
+        return _finish(out, *map(part, (*self.ends, self.x)))[0] if self.ends else 0.0
 
 
 @fused
@@ -128,9 +152,10 @@ def _damping(xp: Any, power: Array, strength: Array) -> Array:
 
 
 @fused
-def _finish(xp: Any, x: Array, scaling: Array, direct: Array, residual: Array) -> None:
+def _finish(xp: Any, x: Array, scaling: Array, direct: Array, residual: Array) -> Any:
     x *= scaling
     x += direct * residual
+    return ((x, residual),)
 
 
 def _frame_means(values: Array, seen: Array | None, ndim: int) -> Array:

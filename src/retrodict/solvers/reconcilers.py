@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array, dot, filtered, irfft, rfft
 from ..operators import Convolution, Operator
-from .krylov import conjugate_gradients
+from .krylov import as_form, conjugate_gradients
 from .problem import is_small
 
 
@@ -79,9 +79,8 @@ class _ByIteration(Reconciler):
 
         left = b - multiply(x)
         tolerance = 5e-3 * dot(left, left)
-        step, _ = conjugate_gradients(
-            multiply, lambda v: filtered(v, inverse), left, tolerance, 50, smooth=False
-        )
+        forms = as_form(multiply), as_form(lambda v: filtered(v, inverse))
+        step, _ = conjugate_gradients(*forms, left, tolerance, 50, smooth=False)
         return x + step
 
 

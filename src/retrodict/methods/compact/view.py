@@ -13,7 +13,7 @@ from ...operators import Lattices, Operator, Rows
 from ...operators.normal import Toeplitz
 from ...priors import Entropy, Prior
 from ...solvers import Problem, Solver
-from ..glance import gaussian_transfer
+from ..smoothing import gaussian_transfer
 from .root import Root
 
 _LOST = 3.0
