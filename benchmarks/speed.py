@@ -20,6 +20,8 @@ from skimage import color, data, restoration
 from yardstick import images
 
 import retrodict as rd
+from retrodict.arrays import to_device
+from retrodict.operators.convolution import blur_by
 from retrodict.solvers import Problem, solve
 
 
@@ -43,6 +45,27 @@ def star_field(side, fwhm):
     psf = images.point_spread(f"g{fwhm}", 2)
     clean = signal.fftconvolve(scene, psf, "valid")
     return images.Problem(clean + rng.standard_normal(clean.shape), psf, 1.0, scene[10:-10, 10:-10])
+
+
+def stack(shape, case="vol-g6-25"):
+    """Tiled from the yardstick's volume."""
+    volume, size = images._scene("vol", np.random.default_rng(1))[0], np.add(shape, 16)
+    tiled = np.tile(volume, -(-size // volume.shape))
+    return images.problem(case, scene=tiled[tuple(map(slice, size))])
+
+
+def iteration(problem, device="cpu", timer=timed):
+    """The seconds of one step of conjugate gradients in a fit like MEM's, and the fit's blur."""
+    blur = blur_by([problem.psf], problem.data.shape, "open", device)
+    model = blur.extend(problem.data.clip(1))
+    fit = Problem(blur, rd.GaussianNoise(problem.data, problem.sigma), rd.Entropy(model))
+    pull = to_device(problem.data - problem.data.mean(), device).astype(np.float32)
+    weight, seconds = fit.likelihood.root_weight(pull) / 0.02**0.5, []
+    for steps in (2, 12):
+        system = fit.system(weight, fit.prior.model, steps)
+        seconds.append(min(timer(system.solve_step, pull.copy(), 0.0)[1] for _ in range(5)))
+        assert system.iterations == 5 * steps
+    return (seconds[1] - seconds[0]) / 10, blur
 
 
 def lbfgs_time(problem, blur, model, alpha, target, patience):

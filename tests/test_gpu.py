@@ -14,6 +14,7 @@ import retrodict as rd
 from retrodict import arrays
 from retrodict.inference import derivatives, mixture, uncertainty
 from retrodict.methods import METHODS
+from retrodict.methods.compact import span
 
 PSF = gaussian_psf()
 SCENE = blobs((28, 33))
@@ -114,6 +115,32 @@ def test_a_large_fit_stays_on_the_device(cupy):
     # The data go, and the estimate, the residuals and the hidden field come back.
     assert strict_cupy.traffic["to_device"] < 2.5 * data.nbytes
     assert strict_cupy.traffic["to_host"] < 3.5 * data.nbytes
+
+
+@pytest.mark.parametrize("method", ["mem", "wiener"])
+def test_visibilities(cupy, method, rng, monkeypatch):
+    monkeypatch.setattr(span, "_MOST_RANK", 0)  # so few would otherwise be solved by a matrix
+    scene, (u, v) = blobs((20, 20), sky=0), rng.uniform(-0.2, 0.2, (2, 900))
+    phases = (
+        np.multiply.outer(v, np.arange(20) - 9.5)[:, :, None]
+        + np.multiply.outer(u, np.arange(20) - 9.5)[:, None]
+    )
+    values = np.sum(scene * np.exp(2j * np.pi * phases), (1, 2)) + rng.normal(0, 300, (900, 2)) @ [
+        1,
+        1j,
+    ]
+    settings = {
+        "shape": 20,
+        "pixel": 1.0,
+        "method": method,
+        "alpha": {"mem": 0.02, "wiener": 1}[method],
+    }
+    expected = rd.image_visibilities(u, v, values, 300, **settings)
+    post = rd.image_visibilities(*map(cupy.asarray, (u, v, values)), 300, **settings)
+    assert rms(post.estimate.get() - scene) < 0.5 * rms(scene)
+    assert rms(post.estimate.get() - expected.estimate) < 0.1 * rms(post.std().get())
+    assert post.flux == pytest.approx(expected.flux, rel=0.02)
+    assert post.peak == expected.peak
 
 
 @pytest.mark.parametrize(

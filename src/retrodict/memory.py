@@ -35,9 +35,12 @@ def available() -> int:
     return max(int(min(room)), 0)
 
 
-def require(needed_bytes: float, what: str, remedy: str = "") -> None:
-    """Refuse `what`, the subject of a sentence, if it would not fit. `remedy` ends the sentence."""
-    if needed_bytes > _TRIFLE and needed_bytes > (room := available()):
+def require(needed_bytes: float, what: str, remedy: str = "", room: int | None = None) -> None:
+    """Refuse `what`, the subject of a sentence, if it would not fit. `remedy` ends the sentence.
+
+    `room` is what is free, if that is not this process's memory.
+    """
+    if needed_bytes > _TRIFLE and needed_bytes > (room := available() if room is None else room):
         raise ValueError(
             f"{what[:1].upper()}{what[1:]} needs about {size_text(needed_bytes)} of memory, "
             f"but {size_text(room)} is available{': ' if remedy else ''}{remedy}."

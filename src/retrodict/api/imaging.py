@@ -1,13 +1,13 @@
 """Images from visibilities, and from the counts behind modulation collimators."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array
+from ..arrays import Array, device_of, to_device
 from ..inference.infer import scale_note
 from ..io.observations import Collimators, Visibilities
 from ..methods import Options
@@ -43,6 +43,7 @@ def image_visibilities(
     width: float | None = None,
     fit_scale: bool = True,
     outliers: bool = True,
+    device: str | None = None,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> SourceImage:
@@ -72,6 +73,8 @@ def image_visibilities(
     fit_scale, outliers
         Whether to rescale errors that the data refute, and to leave out rows that miss the fit by
         far more than the rest.
+    device
+        "cpu" or "cuda". By default, where the visibilities are. CuPy's give CuPy images.
     """
     if isinstance(u, Visibilities):
         if any(given is not None for given in (v, visibilities, sigma, groups)):
@@ -82,10 +85,17 @@ def image_visibilities(
     else:
         observed = Visibilities(u, v, visibilities, sigma, groups)
     rows, names, factor = fringes_of(observed)
-    options = Options(alpha, width, seed=seed, progress=progress)
+    origin = device_of(observed.values)
+    options = Options(alpha, width, device=device or origin, seed=seed, progress=progress)
     policy = Policy(fit_scale, outliers, is_guess=observed.sigma is None)
     imaged = image(rows, len(names), Request(shape, pixel, centre, method, options, policy, flux))
-    return _result(imaged, rows, names, np.column_stack([rows.u, rows.v]), observed, factor)
+    found = _result(imaged, rows, names, np.column_stack([rows.u, rows.v]), observed, factor)
+    images: dict[str, Any] = {
+        name: to_device(values, origin)
+        for name in ("estimate", "hidden", "widths", "back_projection")
+        if (values := getattr(found, name)) is not None
+    }
+    return replace(found, **images)
 
 
 def image_counts(

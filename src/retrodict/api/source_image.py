@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_real
+from ..arrays import Array, as_real, to_host
 from ..io.coordinates import world_columns
 from ..report.summary import image_text
 from .posterior import Posterior
@@ -88,7 +88,7 @@ class SourceImage(Posterior):
         """(x, y) of the brightest pixel; NaN if nothing was detected."""
         if not self.detected:
             return np.nan, np.nan
-        row, column = np.unravel_index(self.estimate.argmax(), self.estimate.shape)
+        row, column = np.unravel_index(to_host(self.estimate).argmax(), self.estimate.shape)
         return float(self.x[column]), float(self.y[row])
 
     def circle(self, x: float, y: float, radius: float) -> Array:
@@ -111,7 +111,7 @@ class SourceImage(Posterior):
             return Region(flux, error, *[np.nan] * 4)
         weights, centroid = as_real(aperture, "aperture") / flux, []
         for positions in self.x, self.y[:, None]:
-            mean = float(np.sum(weights * positions * self.estimate))
+            mean = float(np.sum(weights * positions * to_host(self.estimate)))
             # To first order, a change in the image moves its centroid by this weighted sum.
             centroid += [mean, self.measure(weights * (positions - mean))[1]]
         return Region(flux, error, *centroid)
@@ -182,8 +182,9 @@ class SourceImage(Posterior):
         from ..report.imaging import Maps, draw_imaging
         from ..report.rows import Rows
 
-        figure = report_figure(figure)
-        maps = Maps(self.back_projection, self.estimate, self.std(), self.x, self.y, self._world)
+        figure, images = report_figure(figure), (self.back_projection, self.estimate, self.std())
+        dirty, estimate, error = map(to_host, images)
+        maps = Maps(dirty, estimate, error, self.x, self.y, self._world)
         rows = Rows(
             self.places, self.data, self.fit, self.errors, self.residuals,
             *self._groups, *self._reasons,

@@ -1,6 +1,7 @@
 """Arrays and transforms: the only package that knows NumPy from CuPy, and which FFT runs."""
 
 from .checks import as_floats, as_map, as_numbers, as_real, is_uniform, thinned
+from .cholesky import Cholesky
 from .devices import (
     Array,
     Shape,
@@ -32,7 +33,7 @@ from .transforms import (
 )
 
 __all__ = [
-    "Array", "Part", "ScatteredTransform", "Shape", "add_scaled", "as_floats", "as_map",
+    "Array", "Cholesky", "Part", "ScatteredTransform", "Shape", "add_scaled", "as_floats", "as_map",
     "as_numbers", "as_real", "beside", "block_length", "cores", "cosine_frequencies",
     "cosine_sweep", "cosine_transform", "device_of", "dot", "fast_length", "filtered",
     "fourier_sweep", "fused", "generator", "half_spectrum_frequencies", "host_size", "in_blocks",

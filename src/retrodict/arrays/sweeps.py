@@ -10,6 +10,7 @@ matching part from any array that broadcasts against the whole.
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from typing import Any, Protocol, TypeVar
 
 import ducc0
@@ -22,9 +23,9 @@ from .transforms import cosine_transform, cosine_workspace, irfft, rfft
 _T = TypeVar("_T")
 Part = Callable[[Any], Any]
 
-_PIECE = 262_144  # bytes
+_PIECE = 524_288  # bytes
 # Fewer lines than this would not fill the transform's vector registers.
-_LINES = 16
+_LINES = 32
 
 
 class Ends(Protocol):
@@ -110,10 +111,9 @@ def fourier_sweep(
     outer = np.empty(like.shape[:-ndim] + half, kind)
     is_alike = like.shape[:-ndim] == fields_shape[:-ndim]
     inner = outer if is_alike else np.empty(fields_shape[:-ndim] + half, kind)
-    behind, rest = (slice(None),) * (ndim - 1), ndim - 1
-    seen = outer[(..., window[0], *behind)]
-    for margin in (slice(window[0].start), slice(window[0].stop, None)):
-        outer[(..., margin, *behind)] = 0
+    rest, rows = ndim - 1, np.moveaxis(outer, -ndim, 0)
+    rows[: window[0].start] = rows[window[0].stop :] = 0
+    seen = np.moveaxis(rows[window[0]], 0, -ndim)
 
     def along_first(step: Any, source: Array, target: Array, part: Part) -> None:
         modes = step(part, ducc0.fft.c2c(part(source), [source.ndim - ndim]))
@@ -133,7 +133,7 @@ def fourier_sweep(
 
 
 def _is_large(x: Array, ndim: int) -> bool:
-    return ndim > 1 and not is_on_gpu(x) and np.prod(x.shape[-ndim:]) >= 2 * THREADED_SIZE
+    return ndim > 1 and not is_on_gpu(x) and prod(x.shape[-ndim:]) >= 2 * THREADED_SIZE
 
 
 def _by_frames(function: Callable[[Part], _T], x: Array, ndim: int, has_frames: bool) -> list[_T]:

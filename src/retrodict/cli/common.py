@@ -32,6 +32,7 @@ TableOutput = Annotated[
 Report = Annotated[Path | None, typer.Option(help="A one-page report: .png, .pdf or .svg.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Seed = Annotated[int, typer.Option(min=0, help="For everything random.")]
 Outliers = Annotated[bool, typer.Option(help="Leave out gross outliers.")]
 FitScale = Annotated[bool, typer.Option(help="Rescale errors that the data refute.")]

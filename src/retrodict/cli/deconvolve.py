@@ -11,6 +11,7 @@ import typer
 from .batch import Job, Scheduler, Workers, run_batch
 from .common import (
     Destination,
+    Device,
     FitScale,
     Json,
     Outliers,
@@ -115,7 +116,7 @@ def deconvolve(
     correlated: Annotated[bool, typer.Option(help="Whiten noise that is correlated.")] = True,
     samples: Annotated[int | None, typer.Option(min=0, help="How many to save.")] = None,
     max_iterations: Annotated[int | None, typer.Option(min=1, help="When to give up.")] = None,
-    device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
+    device: Device = "cpu",
     each_alone: Annotated[
         bool, typer.Option("--each", help="Fit each file alone. -o may then hold {name}.")
     ] = False,

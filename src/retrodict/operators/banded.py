@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, beside, is_on_gpu
 
 # Rows in a block: enough for a quick product, and few enough that most of the band is in use.
 _BLOCK = 48
@@ -11,6 +11,8 @@ _BLOCK = 48
 class Banded:
     def __init__(self, matrix: Array) -> None:
         self._length, self._blocks = len(matrix), []
+        self._on_gpu: dict[int, Array] = {}
+        self._width = matrix.shape[1]
         size = _BLOCK if len(matrix) > 3 * _BLOCK else len(matrix)
         for start in range(0, len(matrix), size):
             rows = slice(start, start + size)
@@ -21,6 +23,8 @@ class Banded:
 
     def down(self, image: Array) -> Array:
         """matrix @ image"""
+        if is_on_gpu(image):
+            return self._whole(image) @ image
         product = np.empty((self._length, image.shape[1]), image.dtype)
         for rows, columns, block in self._blocks:
             np.matmul(block[image.itemsize], image[columns], out=product[rows])
@@ -28,7 +32,16 @@ class Banded:
 
     def across(self, image: Array) -> Array:
         """image @ matrix.T"""
+        if is_on_gpu(image):
+            return image @ self._whole(image).T
         product = np.empty((len(image), self._length), image.dtype)
         for rows, columns, block in self._blocks:
             np.matmul(image[:, columns], block[image.itemsize].T, out=product[:, rows])
         return product
+
+    def _whole(self, image: Array) -> Array:
+        """On a GPU one large product is quicker than many small ones."""
+        if image.itemsize not in self._on_gpu:
+            matrix = self.down(np.eye(self._width, dtype=image.dtype))
+            self._on_gpu[image.itemsize] = beside(matrix, image)
+        return self._on_gpu[image.itemsize]

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate, combinations_with_replacement
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Array, Shape, as_floats
+from ..arrays import Array, Shape, as_floats, beside, namespace, to_device, to_host
 from .adapters import Rows
 from .banded import Banded
 from .base import Operator
@@ -86,7 +87,7 @@ class Lattices(Operator):
         return reduce(np.add, self.images(x))
 
     def adjoint(self, y: Array) -> Array:
-        return self._pulled(as_floats(y), np.empty(self.input_shape, as_floats(y).dtype))
+        return self._pulled(as_floats(y), namespace(y).empty(self.input_shape, as_floats(y).dtype))
 
     def spread(self, variance: Array) -> Array:
         terms = zip(self.fields, self.gains, self.split(variance), strict=True)
@@ -114,7 +115,7 @@ class _Tabulated(Through):
 
     def __init__(self, normal: Toeplitz, basis: Lattices) -> None:
         super().__init__(normal, basis.apply, basis.adjoint)
-        self._starts, self._tables = basis.starts, {}
+        self._starts, self._tables, self.device = basis.starts, {}, normal.device
         places, whole = [], []
         for field in basis.fields:
             rows, columns = np.ix_(*field.lines)
@@ -123,18 +124,20 @@ class _Tabulated(Through):
             down, across = ((at >= field.reach) & (at < n - field.reach) for at, n in sides)
             whole.append((down & across).ravel())
         self._places, self.is_tabulated = np.concatenate(places), np.concatenate(whole)
+        beam = to_device(normal.beam, self.device)
         for a, b in combinations_with_replacement(range(len(places)), 2):
             both = np.convolve(basis.fields[a].profile, basis.fields[b].profile)
             first, second = (Banded(_sliding(both, n)) for n in normal.beam.shape)
-            table = first.down(second.across(normal.beam))
+            table = first.down(second.across(beam))
             # It is even, so one half is enough.
             self._tables[a, b] = table.ravel()[table.size // 2 :] * (
                 basis.gains[a] * basis.gains[b]
             )
 
     def block(self, elements: Array) -> Array:
-        matrix, places = np.empty((len(elements),) * 2), self._places[elements].astype(np.int32)
-        edges = np.searchsorted(elements, self._starts)
+        matrix = namespace(elements).empty((len(elements),) * 2)
+        places: Any = beside(self._places[to_host(elements)].astype(np.int32), matrix)
+        edges = np.searchsorted(to_host(elements), self._starts).tolist()
         for (a, b), table in self._tables.items():
             rows, columns = slice(edges[a], edges[a + 1]), slice(edges[b], edges[b + 1])
             part = table.take(abs(places[rows, None] - places[columns]))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array, fast_length, padded_filtered, rfft
+from ..arrays import Array, beside, fast_length, padded_filtered, rfft, to_device
 
 
 class Normal(ABC):
@@ -13,9 +13,14 @@ class Normal(ABC):
     size: float
     #: Which elements of the flattened input `block` can give.
     is_tabulated: Array = np.zeros((), bool)
+    #: Where `relative` and `block` take and give their arrays.
+    device: str = "cpu"
 
     def apply(self, x: Array) -> Array:
-        return self.size * self.relative(x)
+        return self.size * self.relative_anywhere(x)
+
+    def relative_anywhere(self, x: Array) -> Array:
+        return beside(self.relative(to_device(x, self.device)), x)
 
     @abstractmethod
     def relative(self, x: Array) -> Array:
@@ -33,19 +38,19 @@ class Through(Normal):
         self._normal, self.size, (self._forth, self._back) = normal, normal.size, basis
 
     def relative(self, x: Array) -> Array:
-        return self._back(self._normal.relative(self._forth(x)))
+        return self._back(self._normal.relative_anywhere(self._forth(x)))
 
 
 class Toeplitz(Normal):
     """Convolution with an even `beam`, given at every lag that the grid has: 2n - 1 an axis."""
 
-    def __init__(self, beam: Array) -> None:
-        self.beam = beam
+    def __init__(self, beam: Array, device: str = "cpu") -> None:
+        self.beam, self.device = beam, device
         self._grid = tuple(map(fast_length, beam.shape))
         padded = np.pad(beam, [(0, m - n) for m, n in zip(self._grid, beam.shape, strict=True)])
         transfer = rfft(np.roll(padded, [-(n // 2) for n in beam.shape], (0, 1)), 2).real
         self.size = float(transfer.max()) or 1.0
-        self._double = transfer / self.size
+        self._double = to_device(transfer / self.size, device)
         self._single = self._double.astype(np.float32)
 
     def between(self, rows: Array, columns: Array) -> Array:

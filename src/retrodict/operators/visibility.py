@@ -22,7 +22,8 @@ class VisibilityTransform(Operator):
 
     The middle of the grid is at `centre`, as (x, y). `u` and `v` are in cycles for each unit of
     `pixel`. The transform is `exact`, or else a non-uniform FFT of relative error `precision`; by
-    default it is whichever costs less.
+    default it is whichever costs less. Iterations never pass through the data, and run on
+    `normal_device`.
     """
 
     is_complex = True
@@ -37,6 +38,7 @@ class VisibilityTransform(Operator):
         *,
         exact: bool | None = None,
         precision: float = _PRECISION,
+        normal_device: str = "cpu",
     ) -> None:
         u, v = as_real(u, "u coordinates"), as_real(v, "v coordinates")
         if u.ndim != 1 or u.shape != v.shape or not np.isfinite([u, v]).all():
@@ -49,7 +51,7 @@ class VisibilityTransform(Operator):
         pixels = prod(shape)
         if exact is None:
             exact = len(u) * pixels <= _POINT_COST * len(u) + _PIXEL_COST * pixels * log2(pixels)
-        self.exact = exact
+        self.exact, self._normal_device = exact, normal_device
         self._transform = (
             _Separable(self.frequencies, self.input_shape)
             if exact
@@ -79,7 +81,7 @@ class VisibilityTransform(Operator):
             lags = tuple(2 * n - 1 for n in self.input_shape)
             v, u = self.frequencies.T
             wide = VisibilityTransform(u, v, lags, precision=_BEAM_PRECISION)
-            latest = self._latest = weight, Toeplitz(wide.adjoint(weight))
+            latest = self._latest = weight, Toeplitz(wide.adjoint(weight), self._normal_device)
         return latest[1]
 
 

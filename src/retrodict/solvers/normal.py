@@ -11,7 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array, Cholesky, beside, dot, to_device
 from ..operators import Operator
 from ..operators.normal import Normal
 from .krylov import as_form, conjugate_gradients, log_quadrature
@@ -31,17 +31,19 @@ class NormalSystem(System):
         self, forward: Operator, root_weight: Array, variance: Array, normal: Normal, limit: int
     ) -> None:
         super().__init__(forward, root_weight, variance)
-        self._normal, self._limit, self._root = normal, limit, np.sqrt(variance)
-        size = int(np.clip(_PER_ROOT * variance.size**0.5, _FEWEST, _MOST))
-        known = np.flatnonzero(normal.is_tabulated)
-        self._bright = (
-            np.sort(known[np.argpartition(-variance.ravel()[known], size)[:size]])
-            if size < len(known)
-            else known
+        self._normal, self._limit, self._root = (
+            normal,
+            limit,
+            np.sqrt(to_device(variance, normal.device)),
         )
+        size = int(np.clip(_PER_ROOT * variance.size**0.5, _FEWEST, _MOST))
+        known = beside(np.flatnonzero(normal.is_tabulated), self._root)
+        if size < len(known):
+            known = np.sort(known[np.argpartition(-self._root.ravel()[known], size)[:size]])
+        self._bright = known
 
     def solve(self, b: Array, tolerance: float) -> Array:
-        pulled = self._root * self.to_hidden(b)
+        pulled = self._root * beside(self.to_hidden(b), self._root)
         left = self._faint(pulled - self._gain(self._eliminated(pulled)))
         # The residual of M is B times that of this system.
         raised = self._faint(self._gain(left))
@@ -56,18 +58,18 @@ class NormalSystem(System):
             smooth=True,
         )
         self.iterations += iterations + 1
-        z = np.multiply(z, size, dtype=float)
+        z = z.astype(float) * size
         z += self._eliminated(pulled - self._gain(z))
-        return b - self.to_data(self._root * z)
+        return b - self.to_data(beside(self._root * z, b))
 
     def probes(self, seed: int) -> Iterator[Array]:
         return islice(super().probes(seed), _PROBES)
 
     def log_determinant(self, seed: int) -> Traces:
-        signs = islice(probes(self._faint(np.ones(self.variance.shape, bool)), seed), _PROBES)
+        signs = islice(probes(self._faint(np.ones_like(self._root, bool)), seed), _PROBES)
         kind = self._scaled_root.dtype
         terms = [log_quadrature(self._multiply_faint, z.astype(kind)) for z in signs]
-        return Traces.from_probes(terms, 2 * float(np.log(self._lower_root.diagonal()).sum()))
+        return Traces.from_probes(terms, self._factor.log_determinant if len(self._bright) else 0)
 
     def _multiply_faint(self, z: Array) -> Array:
         """By the Schur complement: this is one iteration's work."""
@@ -75,7 +77,7 @@ class NormalSystem(System):
         image = root * self._normal.relative(root * z)
         if len(self._bright):
             held = self._eliminated(image)
-            held.flat[self._bright] *= root.flat[self._bright]
+            held.ravel()[self._bright] *= root.ravel()[self._bright]
             image -= root * self._normal.relative(held)
         image += z
         return self._faint(image)
@@ -90,29 +92,25 @@ class NormalSystem(System):
         if root.size < _LARGE or root.max() ** 2 > _SAFE_GAIN:
             return root
         # Subnormal numbers would slow every product tenfold.
-        return np.asarray(root.clip(1e-12), np.float32)
+        return root.clip(1e-12).astype(np.float32)
 
     def _faint(self, z: Array) -> Array:
-        z.flat[self._bright] = 0
+        z = z.astype(z.dtype, order="C", copy=False)
+        z.ravel()[self._bright] = 0
         return z
 
     def _eliminated(self, pulled: Array) -> Array:
         """The solution, were there none but the bright elements."""
-        from scipy.linalg.blas import dtrsv
-
-        z = np.zeros(pulled.shape, pulled.dtype)
+        z = np.zeros_like(pulled, order="C")
         if len(self._bright):
-            half = dtrsv(self._lower_root, pulled.flat[self._bright], lower=True)
-            z.flat[self._bright] = dtrsv(self._lower_root, half, lower=True, trans=True)
+            z.ravel()[self._bright] = self._factor.solve(pulled.ravel()[self._bright])
         return z
 
     @cached_property
-    def _lower_root(self) -> Array:
-        from scipy.linalg import cholesky
-
-        block, root = self._normal.block(self._bright), self._root.flat[self._bright]
+    def _factor(self) -> Cholesky:
+        block, root = self._normal.block(self._bright), self._root.ravel()[self._bright]
         block *= root
         block *= root[:, None]
         # The beam's own error must not make the matrix indefinite.
         np.fill_diagonal(block, 1 + block.diagonal() * (1 + 1e-10))
-        return np.asarray(cholesky(block.T, lower=True, overwrite_a=True, check_finite=False))
+        return Cholesky(block)

@@ -14,6 +14,7 @@ from ..inference import Outcome
 from ..io.finer import on_finer_grid
 from ..io.metadata import Metadata
 from ..likelihoods import Likelihood
+from ..memory import require
 from ..methods import METHODS, Options, check_options
 from ..methods.glance import psf_widths
 from ..methods.patches import patch_side
@@ -33,6 +34,8 @@ _Outcome = TypeVar("_Outcome", bound=Outcome)
 
 # Pixels along an axis that show the width of any PSF that patches can hold.
 _ENOUGH = {1: 65_536, 2: 1024, 3: 128}
+# At least so many for each pixel.
+_GPU_BYTES = dict.fromkeys(METHODS, 250) | dict.fromkeys(("mem", "wiener", "fastmem"), 120)
 #: The options that may be maps, in the order of an Exposure's fields, with their defaults.
 MAPS = {
     "sigma": None, "mask": None, "background": 0, "exposure": 1,
@@ -203,8 +206,6 @@ class _Job:
             image.flags.writeable = False  # so that a likelihood need not copy it again
         layout, noise = inputs.layout, settings.noise
         self.device = options.device or inputs.device
-        if self.device == "cuda":
-            require_gpu()
         self.parts = 1 + np.iscomplexobj(inputs.images[0])
         if self.parts == 2:
             if noise in ("poisson", "camera") or options.positive:
@@ -216,6 +217,9 @@ class _Job:
         self.layout = replace(
             layout, shape=Oversampling(layout.along_all_axes(fine.factors, 1)).finer(layout.shape)
         )
+        if self.device == "cuda":
+            needed = _GPU_BYTES[settings.method] * prod(self.layout.shape) * self.parts
+            require(needed, f"fitting {self.layout.shape} on the GPU", "give tile", require_gpu())
         model = settings.maps["model"]
         self._models = None if model is None else self.layout.split_map(model, "model")
         self.metadata, voxel = voxel_of(inputs, settings.voxel)

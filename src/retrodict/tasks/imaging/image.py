@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Array, one_blas_thread
+from ...arrays import Array, one_blas_thread, require_gpu
 from ...inference import Outcome
 from ...methods import METHODS, Options, check_options
 from ...methods.compact import SIGNED, Span, image_by
@@ -62,6 +62,8 @@ class Imaged:
 def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     options, policy = request.options, request.policy
     check_options(request.method, options)
+    if (device := options.device or "cpu") == "cuda":
+        require_gpu()
     shape, centre = check_grid(request.shape, request.pixel, request.centre)
     if not rows.is_usable.any():
         raise ValueError("There are no usable rows: all are flagged, zero or not finite.")
@@ -78,10 +80,10 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
             linked.select(linked.is_held(grid.pixel)),
             Options(width=0.5, seed=options.seed),
         )
-        span = Span(held.response(grid), held.cells(grid))
+        span = Span(held.response(replace(grid, device=device)), held.cells(grid))
         return calibrate(held, span, groups, policy, plain, rounds=2).pilot
 
-    grid = choose_grid(linked, shape, request.pixel, centre, pilot_on)
+    grid = replace(choose_grid(linked, shape, request.pixel, centre, pilot_on), device=device)
     reasons[is_apart & (_WIDEST_FRINGE * max(grid.shape) * grid.pixel * rows.length < 1)] = _COARSE
     reasons[(reasons == 0) & ~rows.is_held(grid.pixel)] = _FINE
     used = np.flatnonzero(reasons == 0)

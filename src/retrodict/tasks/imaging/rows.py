@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arrays import Array, Shape, as_real
+from ...arrays import Array, Shape, as_real, to_host
 from ...operators import Operator
 
 
@@ -19,6 +19,8 @@ class Grid:
     pixel: float
     #: (x, y) of its middle, from the phase centre.
     centre: tuple[float, float]
+    #: Where the iterations run.
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -97,4 +99,4 @@ def grouped(labels: ArrayLike | None, count: int) -> tuple[Array, Array]:
         return np.array(["all"]), np.zeros(count, int)
     if np.size(labels) != count:
         raise ValueError(f"There are {np.size(labels)} group labels, but {count} rows.")
-    return np.unique(np.ravel(labels).astype(str), return_inverse=True)
+    return np.unique(np.ravel(to_host(labels)).astype(str), return_inverse=True)

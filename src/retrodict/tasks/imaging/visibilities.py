@@ -25,7 +25,9 @@ class Fringes(Sampled):
     sigma: Array
 
     def response(self, grid: Grid) -> Operator:
-        transform = VisibilityTransform(self.u, self.v, grid.shape, grid.pixel, grid.centre)
+        transform = VisibilityTransform(
+            self.u, self.v, grid.shape, grid.pixel, grid.centre, normal_device=grid.device
+        )
         return Parts(transform, complex_input=False, complex_output=True)
 
     @property
