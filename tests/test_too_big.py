@@ -79,9 +79,9 @@ def test_a_table_is_judged_by_its_cells_and_not_by_its_bytes(tmp_path):
         rd.read_table("terse.csv")
 
 
-@pytest.mark.parametrize("read", [rd.read_shear, rd.read_visibilities, rd.read_counts])
+@pytest.mark.parametrize("read", [rd.read_shear, rd.read_visibilities, rd.read_counts, rd.load])
 def test_a_compressed_file_is_judged_by_what_it_holds(tmp_path, read):
-    (tmp_path / "small.fits.gz").write_bytes(gzip.compress(bytes(11_000_000), 1))
+    (tmp_path / "small.fits.gz").write_bytes(gzip.compress(bytes(15_000_000), 1))
     with pytest.raises(ValueError, match=REFUSAL):
         read("small.fits.gz")
 

@@ -56,7 +56,7 @@ def counts(is_large, rng):
     observed = rng.poisson(seen.background + seen.exposure * modulated).astype(float)
     for table, own in zip(hdus[3:], observed.reshape(-1, bins), strict=True):
         table.data["COUNT"] = own
-    for method in "auto", "pixon":
+    for method in ("auto", "pixon")[: 1 if is_large else None]:
         yield Case(
             f"`image_counts`, `{method}`",
             f"{len(observed):,} onto {side} x {side}",

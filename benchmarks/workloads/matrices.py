@@ -36,7 +36,7 @@ def atoms(is_large, rng):
 
 def sparse_rays(is_large, rng):
     """Tomography from 30 directions."""
-    side = 192 if is_large else 48
+    side = 128 if is_large else 48
     y, x = np.indices((side, side)).reshape(2, -1) - (side - 1) / 2
     angles = rng.uniform(0, 0.1) + np.arange(30)[:, None] * np.pi / 30
     rays = np.rint(x * np.cos(angles) + y * np.sin(angles) + side).astype(int)

@@ -18,7 +18,7 @@ def image(is_large, rng):
 
 
 def spectrum(is_large, rng):
-    length = 200_000 if is_large else 2000
+    length = 100_000 if is_large else 2000
     psf = 1 / (1 + (np.arange(-30, 31) / rng.uniform(3, 5)) ** 2) ** 2
     spikes = rng.exponential(500, length + 60) * (rng.random(length + 60) < 0.02)
     scene = 10 + ndimage.gaussian_filter1d(spikes, 2)
@@ -27,7 +27,7 @@ def spectrum(is_large, rng):
 
 
 def stack(is_large, rng):
-    shape = (32, 96, 96) if is_large else (16, 48, 48)
+    shape = (32, 80, 80) if is_large else (16, 48, 48)
     psf = rd.GaussianPSF(rng.uniform((4, 2.5, 2.5), (5, 3.5, 3.5))).draw(shape)
     # The zeros of two random fields meet in filaments.
     size = np.add(shape, psf.shape) - 1

@@ -12,7 +12,7 @@ from .case import Case, Peer
 
 
 def lensing(is_large, rng):
-    side = 192 if is_large else 48
+    side = 128 if is_large else 48
     field, count = side * cluster.PIXEL, 2 * side**2
     centres = 0.3 * field * rng.uniform(-1, 1, (side // 24, 2)) @ [1, 1j]
     haloes = [(centre, rng.uniform(0.1, 0.2), rng.uniform(0.8, 1.6)) for centre in centres]
