@@ -26,6 +26,8 @@ from .tuning import Tuning
 _WIDTHS = (0.0, 0.4, 0.75, 1.3, 2.2, 4.0, 7.0)
 # Iterations that one fit may take during the search. Slower ones are far too loosely regularised.
 _SEARCH_EFFORT = 400
+# In a large volume the last few tenths of a decibel would take several times as long as the rest.
+_VOLUME_EFFORT = 120
 # Nats a datum from the optimum at which such a fit stops.
 _ROUGH = 4e-4
 # A rival that starts this many indifferences behind, or about the whole error, is not pursued.
@@ -126,10 +128,11 @@ def _search(study: Study, options: Options) -> _Trial:
     widths = _WIDTHS if options.width is None else (options.width / study.whole.psf_width,)
     offsets = study.bound.offsets if options.model is None else (0.0,)
     model = None if options.model is None else patches.pick(options.model)
+    effort = _VOLUME_EFFORT if patches.places and study.whole.ndim == 3 else _SEARCH_EFFORT
 
     def attempt(recipe: _Recipe, near: _Trial | None) -> _Trial:
         options.progress("Choosing the kernel and alpha")
-        problems, bottom, top = _problems(patches.glance, recipe, psf_widths, model, _SEARCH_EFFORT)
+        problems, bottom, top = _problems(patches.glance, recipe, psf_widths, model, effort)
         problem = problems(exp(top))
         slack = _ROUGH * problem.likelihood.count / default_tolerance(problem)
         walk = Walk(problems, risk, options.seed, slack=slack)

@@ -14,7 +14,7 @@ from .glance import Glance
 
 _BUDGET = 100_000  # pixels
 _LONGEST = {1: 65_536, 2: 512, 3: 64}
-_SIDE = {1: 16_384, 2: 128, 3: 40}
+_SIDE = {1: 16_384, 2: 128, 3: 38}
 
 
 @dataclass(frozen=True)
