@@ -19,10 +19,15 @@ _CGROUPS = {
 }
 # Work this small is not worth the millisecond that it takes to ask.
 _TRIFLE = 2e7
+# The addresses that a thread reserves for its stack, its heap and BLAS, and seldom uses.
+_THREAD = 90_000_000
 
 
-def available() -> int:
-    """The bytes that this process can still take, under the system's, a job's and its own limit."""
+def available(threads: int = 0) -> int:
+    """The bytes that this process can still take, under the system's, a job's and its own limit.
+
+    `threads` are those that the work will start, which count against its own.
+    """
     import psutil
 
     room = [psutil.virtual_memory().available]
@@ -30,7 +35,8 @@ def available() -> int:
         process = psutil.Process()
         limit = process.rlimit(psutil.RLIMIT_AS)[0]
         if limit != psutil.RLIM_INFINITY:
-            room.append(limit - process.memory_info().vms)
+            left = limit - process.memory_info().vms
+            room.append(max(left - threads * _THREAD, left // 2))
         room += room_in_groups(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
     return max(int(min(room)), 0)
 

@@ -21,6 +21,7 @@ import retrodict as rd
 from retrodict.cli import app
 from retrodict.inference import uncertainty
 from retrodict.io import stored
+from retrodict.scale.footprint import footprint
 from retrodict.scale.tile import Tile
 
 PSF = gaussian_psf(2, 7)
@@ -83,7 +84,8 @@ def test_every_format_holds_the_same_tiles(monkeypatch):
 
 
 def test_the_command_tiles_by_memory_and_keeps_the_header_and_the_last_result():
-    line = "data.fits --memory 2MB --sigma 1 --json -o"
+    half = footprint("wiener", 1, 1, PSF.shape, (1, 1), on_gpu=False)((20, 130))
+    line = f"data.fits --memory {half} --sigma 1 --json -o"
     record = json.loads(run(f"{line} out.fits --report out.png").stdout)
     assert (record["tiles"] > 1, record["converged"]) == (True, True)
     assert fits.getval("out.fits", "BUNIT", "ERROR") == "Jy"

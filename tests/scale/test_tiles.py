@@ -14,6 +14,7 @@ from retrodict import extras, memory
 from retrodict.io.stored import windows
 from retrodict.scale import plan, sample
 from retrodict.scale.budget import holding
+from retrodict.scale.footprint import footprint
 from retrodict.scale.tiling import finer, summed, tiling_for
 
 PSF = gaussian_psf(2.5, 9)
@@ -129,8 +130,12 @@ def test_a_sample_of_blocks_finds_the_noise_and_a_lone_source(monkeypatch, rng):
     assert post.noise_scale == pytest.approx(2, rel=0.02)
 
 
+def needs(method, fields, shape):
+    return footprint(method, fields, 1, PSF.shape, (1, 1), on_gpu=False)(shape)
+
+
 def test_data_beyond_the_memory_are_tiled_and_keep_their_own_copy(monkeypatch):
-    monkeypatch.setattr(memory, "available", lambda: 7_000_000)
+    monkeypatch.setattr(memory, "available", lambda threads=0: needs("wiener", 1, DATA.shape))
     data = DATA.astype(np.float32)
     post = wiener(data)
     data[:] = 0
@@ -141,7 +146,7 @@ def test_data_beyond_the_memory_are_tiled_and_keep_their_own_copy(monkeypatch):
 
 def test_data_are_fitted_whole_if_the_chosen_prior_fits():
     data = DATA[:48, :48]
-    post = rd.deconvolve(data, PSF, method="wavelet", memory="7.4MB")
+    post = rd.deconvolve(data, PSF, method="wavelet", memory=needs("wavelet", 5, data.shape))
     assert isinstance(post, rd.Posterior)
     assert rms(post.estimate - SCENE[:48, :48]) < 0.6 * rms(data - SCENE[:48, :48])
 
@@ -149,8 +154,8 @@ def test_data_are_fitted_whole_if_the_chosen_prior_fits():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"memory": "5MB", "tile": False}, r"whole needs about [\d.]+ MB of memory, but 5 MB"),
-        ({"memory": "5MB", "boundary": "periodic"}, r"about [\d.]+ MB .* needs open edges"),
+        ({"memory": "1MB", "tile": False}, r"whole needs about [\d.]+ MB of memory, but 1 MB"),
+        ({"memory": "1MB", "boundary": "periodic"}, r"about [\d.]+ MB .* needs open edges"),
         ({"memory": "100kB"}, "The smallest tile"),
         ({"tile": 0}, "one pixel or more"),
         ({"tile": 80, "sigma": np.ones((9, 9))}, "sigma has shape"),

@@ -165,7 +165,7 @@ def load(path: str | PathLike[str]) -> Any:
     kind = MassMap if record.get("kind") == "mass" else kind
     maps, scalars = _FIELDS[kind]
     members: Record = {name: arrays.get(name.upper()) for name in maps}
-    members |= {name: _frozen(record[name]) for name in scalars}
+    members |= {name: frozen(record[name]) for name in scalars}
     if kind is SourceImage:
         members |= _image_members(arrays["ROWS"], record)
     members["outliers"] = members["outliers"].astype(bool)
@@ -253,7 +253,7 @@ def _is_csv(path: Path) -> bool:
     return path.suffix.lower() == ".csv"
 
 
-def _frozen(value: Any) -> Any:
+def frozen(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _frozen(one) for name, one in value.items()}
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        return {name: frozen(one) for name, one in value.items()}
+    return tuple(map(frozen, value)) if isinstance(value, list) else value

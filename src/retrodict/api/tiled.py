@@ -21,7 +21,6 @@ from ..io.output import check_outputs
 from ..io.stored import Window, shape_of
 from ..methods.options import Progress
 from ..report.tiled import tiled_text
-from ..scale.budget import default_budget
 from ..scale.checkpoint import Checkpoint
 from ..scale.frames import is_dask
 from ..scale.plan import Plan
@@ -29,7 +28,7 @@ from ..scale.tile import CHOICES
 from ..scale.tiling import finer
 from .assemble import common
 from .result import ConvergenceWarning, plain
-from .storage import check_format, files_for, save_images
+from .storage import check_format, files_for, frozen, save_images
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +36,8 @@ if TYPE_CHECKING:
     from ..scale.graph import PerTile
     from .posterior import Posterior
 
+# A default budget is a share of what is free, and may be overdrawn by this much to resume a job.
+_LEEWAY = 1.2
 _TOTALS = ("gap", "chi2", "count", "missing", "outliers")
 # For each number of axes, the side of the part that the report shows.
 _REPORTED = {1: 4096, 2: 384, 3: 64}
@@ -191,7 +192,7 @@ class TiledPosterior:
         checkpoint.folder.mkdir(exist_ok=True)
         # What is free changes from run to run, and other tiles would find nothing to resume.
         earlier = checkpoint.recall("memory")
-        if earlier and not self._is_budget_given and earlier <= 1.2 * default_budget():
+        if earlier and not self._is_budget_given and earlier <= _LEEWAY * self._plan.budget:
             self._plan = replace(self._plan, budget=earlier)
         checkpoint.note("memory", self._plan.budget)
         pieces = fitted_on_disk(self._plan, checkpoint, self._progress)
@@ -243,7 +244,7 @@ class TiledPosterior:
             )
 
     def _tally(self, pieces: PerTile) -> None:
-        self._records = [[piece.record for piece in frame.values()] for frame in pieces]
+        self._records = [[frozen(piece.record) for piece in frame.values()] for frame in pieces]
         if not any("count" in record for frame in self._records for record in frame):
             raise ValueError("There are no valid data: all are masked or not finite.")
         if not self.converged:
@@ -275,4 +276,7 @@ class TiledPosterior:
         if name != "choices":
             return common(values) if values else None
         names = dict.fromkeys(key for choices in values for key in choices)
-        return {key: common([choices.get(key) for choices in values]) for key in names}
+        chosen = {key: common([choices.get(key) for choices in values]) for key in names}
+        if not self._plan.frames.is_varying:
+            return chosen
+        return {key: one for key, one in chosen.items() if "psf" not in key} | {"psf": "varies"}

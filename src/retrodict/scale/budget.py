@@ -23,7 +23,10 @@ class _Ledger:
 
 
 def local_budget() -> int:
-    return int(_SHARE * memory.available())
+    from ..arrays import cores
+
+    # Dask and the transforms each have one a core; Zarr and the progress bar add theirs.
+    return int(_SHARE * memory.available(threads=2 * cores() + 2))
 
 
 def default_budget() -> int:

@@ -34,8 +34,9 @@ class Checkpoint:
 
     def note(self, key: str, value: Any, files: Sequence[Path] = ()) -> None:
         """The files must be finished."""
+        entry = {"value": value, "files": [*map(_checksum, files)]}
         with atomically(self.folder / f"{key}.json") as draft:
-            draft.write_text(json.dumps({"value": value, "files": [*map(_checksum, files)]}))
+            draft.write_text(json.dumps(entry, default=lambda number: number.item()))
 
     def check_visible(self) -> None:
         if not self.folder.is_dir():

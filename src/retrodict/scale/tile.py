@@ -1,5 +1,6 @@
 """Fitting one tile, on whichever worker it falls to."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
@@ -22,6 +23,8 @@ Fit = Callable[..., Any]
 Record = dict[str, Any]
 
 CHOICES = ("method", "alpha", "rule", "noise_scale", "detected", "choices")
+# Among the choices, these count what one tile held, and say nothing of the whole.
+_TALLIES = ("saturated", "degrees of freedom", "log prior")
 
 
 class Piece(NamedTuple):
@@ -97,9 +100,8 @@ class Tile:
 
 def choices_of(post: Any) -> Record:
     record = {name: getattr(post, name) for name in CHOICES}
-    # The data of one tile are no measure of how many are saturated.
-    choices = {name: one for name, one in post.choices.items() if name != "saturated"}
-    notes = [note for note in post.notes if " saturated at " not in note]
+    choices = {name: one for name, one in post.choices.items() if name not in _TALLIES}
+    notes = [re.sub(r"^\d+ data", "Some data", note) for note in post.notes]
     return record | {"choices": choices, "notes": notes}
 
 

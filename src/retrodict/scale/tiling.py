@@ -18,7 +18,7 @@ Index = tuple[int, ...]
 
 # For each number of axes, how far past a boundary a tile reaches: in the PSF's deviations, and in
 # pixels besides. A volume's overlap costs far more.
-_HALO = {1: (40, 64), 2: (12, 12), 3: (6, 4)}
+_HALO = {1: (40, 64), 2: (12, 12), 3: (7, 6)}
 # It also reaches past this share of the PSF's light.
 _LIGHT = 0.9
 # Tiles beyond this many pixels, and this many halos a side, gain little from being larger.
