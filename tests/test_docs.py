@@ -31,7 +31,8 @@ def examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/deconvolve.md", "docs/methods.md", "docs/inference.md"]
+    "page",
+    ["README.md", "docs/deconvolve.md", "docs/methods.md", "docs/inference.md", "docs/scale.md"],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

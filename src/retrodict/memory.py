@@ -19,8 +19,9 @@ _CGROUPS = {
 }
 # Work this small is not worth the millisecond that it takes to ask.
 _TRIFLE = 2e7
-# The addresses that a thread reserves for its stack, its heap and BLAS, and seldom uses.
-_THREAD = 90_000_000
+# The addresses that a thread reserves for its stack and for BLAS, and seldom uses.
+_THREAD = 45_000_000
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 def available(threads: int = 0) -> int:
@@ -41,12 +42,26 @@ def available(threads: int = 0) -> int:
     return max(int(min(room)), 0)
 
 
+def share_heaps() -> None:
+    """glibc reserves 64 MB for each thread's heap, which soon fills a limit on addresses."""
+    if sys.platform == "linux":
+        import ctypes
+        import resource
+
+        is_limited = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+        if is_limited and hasattr(library := ctypes.CDLL(None), "mallopt"):
+            library.mallopt(_M_ARENA_MAX, 1)
+
+
 def require(needed_bytes: float, what: str, remedy: str = "", room: int | None = None) -> None:
     """Refuse `what`, the subject of a sentence, if it would not fit. `remedy` ends the sentence.
 
     `room` is what is free, if that is not this process's memory.
     """
-    if needed_bytes > _TRIFLE and needed_bytes > (room := available() if room is None else room):
+    if needed_bytes <= _TRIFLE:
+        return
+    room = available() if room is None else room
+    if needed_bytes > room:
         raise ValueError(
             f"{what[:1].upper()}{what[1:]} needs about {size_text(needed_bytes)} of memory, "
             f"but {size_text(room)} is available{': ' if remedy else ''}{remedy}."

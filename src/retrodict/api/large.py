@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..extras import need_dask
-from ..memory import as_bytes, size_text
+from ..memory import as_bytes, share_heaps, size_text
 from ..methods import Options
 from ..scale.budget import TooLargeError, active_client, default_budget, local_budget
 from ..scale.frames import Frames, is_dask
@@ -16,6 +16,7 @@ from ..tasks.deconvolve import Settings
 def within_memory(
     fit: Fit, data: Any, psf: Any, settings: Settings, options: Options, memory: Any, tile: Any
 ) -> Any:
+    share_heaps()
     frames, courses, cause = Frames(data, psf, settings, options), None, "Fitting in tiles"
     given = None if memory is None else as_bytes(memory)
     is_asked = frames.is_varying or any(map(is_dask, frames.arrays))
@@ -44,7 +45,7 @@ def within_memory(
     from .tiled import TiledPosterior
 
     # On a cluster the user knows best; here, no more can be had than is free.
-    budget = default_budget()
-    is_given = given is not None and (active_client() is not None or given <= budget)
-    plan = make_plan(frames, fit, given if given and is_given else budget, tile, cause, courses)
+    is_given = given is not None and (active_client() is not None or given <= default_budget())
+    budget = (lambda: given) if given and is_given else default_budget
+    plan = make_plan(frames, fit, budget, tile, cause, courses)
     return TiledPosterior(plan, options.progress, is_budget_given=is_given)

@@ -25,8 +25,8 @@ class _Ledger:
 def local_budget() -> int:
     from ..arrays import cores
 
-    # Dask and the transforms each have one a core; Zarr and the progress bar add theirs.
-    return int(_SHARE * memory.available(threads=2 * cores() + 2))
+    # Dask, the transforms and the solvers each have one a core; Zarr and the progress bar add more.
+    return int(_SHARE * memory.available(threads=3 * cores() + 4))
 
 
 def default_budget() -> int:

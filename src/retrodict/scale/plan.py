@@ -1,6 +1,6 @@
 """Deciding how large data are cut up, and making the choices that all their tiles share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -94,9 +94,15 @@ def whole_needs(frames: Frames) -> tuple[int, int]:
 
 
 def make_plan(
-    frames: Frames, fit: Fit, budget: int, tile: Any, cause: str, courses: Sequence[Course] | None
+    frames: Frames,
+    fit: Fit,
+    room: Callable[[], int],
+    tile: Any,
+    cause: str,
+    courses: Sequence[Course] | None,
 ) -> Plan:
     """`cause` says why tiles are wanted, and ends in a subject. `courses` may be known already."""
+    budget = room()
     settings, field = frames.fitter.settings, frames.field
     if frames.is_varying and frames.is_psf_learned:
         raise ValueError("A PSF that varies can be neither refined nor built from stars.")
@@ -112,6 +118,7 @@ def make_plan(
         raise ValueError(f"{cause} needs open edges, not periodic ones.")
     reach = largest if frames.is_varying else None
     courses = courses or [learned_course(frames, frame, budget, reach) for frame in frames]
+    budget = room()  # the solvers are loaded by now, and their threads started
     plan = Plan(frames, fit, courses, budget, largest)
     for course, tiling in zip(plan.courses, plan.tilings, strict=True):
         if (needed := course.footprint(tiling.side)) > budget:
