@@ -117,6 +117,14 @@ def test_a_large_fit_stays_on_the_device(cupy):
     assert strict_cupy.traffic["to_host"] < 3.5 * data.nbytes
 
 
+def test_a_large_wiener_filter(cupy):
+    data = observe(np.tile(blobs((80, 75)), (3, 3)), PSF)
+    data[50:53, 60:70] = np.nan
+    post, expected = (rd.deconvolve(data, PSF, method="wiener", device=d) for d in ("cuda", "cpu"))
+    assert rms((post.estimate - expected.estimate) / post.std()) < 0.01
+    assert post.good == pytest.approx(expected.good, rel=0.01)
+
+
 @pytest.mark.parametrize("method", ["mem", "wiener"])
 def test_visibilities(cupy, method, rng, monkeypatch):
     monkeypatch.setattr(span, "_MOST_RANK", 0)  # so few would otherwise be solved by a matrix

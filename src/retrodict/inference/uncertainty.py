@@ -131,8 +131,7 @@ class HiddenUncertainty(Uncertainty):
         draw, rng = self._prior_draw(index)
         seen = system.to_data(draw)
         noise = rng.standard_normal(seen.shape) * (system.root_weight > 0)
-        x = system.solve(seen + noise, 2e-3 * dot(noise, noise))
-        draw -= system.variance * system.to_hidden(x)
+        draw -= system.recovered(seen + noise, 2e-3 * dot(noise, noise))
         if index < self.draws and not system.is_exact:
             self._deviations[index] = draw
         return draw

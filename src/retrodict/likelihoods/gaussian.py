@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_map, as_numbers, beside, dot, mapped, quotient, summed
+from ..arrays import Array, as_map, as_numbers, beside, dot, is_uniform, mapped, quotient, summed
 from ..operators import Matrix, Operator, Parts, Reshape, covariance_root
 from .base import Likelihood, usable
 
@@ -69,6 +69,11 @@ class GaussianNoise(Likelihood):
         """Whether the rounding of a prediction in single precision is lost in the noise."""
         sharpest = float(self._root_weight.max())
         return 1e-6 < sharpest < 1e6 and self.peak * sharpest < _SINGLE_RANGE
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether all valid data have the same error."""
+        return is_uniform(self.sigma[self.valid] if self.sigma.ndim else self.sigma)
 
     @cached_property
     def peak(self) -> float:

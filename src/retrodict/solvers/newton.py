@@ -15,9 +15,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, add_scaled, beside, dot, fused, mapped, namespace, scaled, summed
+from ..arrays import (
+    Array,
+    add_scaled,
+    beside,
+    dot,
+    fused,
+    mapped,
+    multiply_by,
+    namespace,
+    scaled,
+    summed,
+)
 from ..likelihoods import GaussianNoise
 from ..operators import Convolution
+from .filling import Filling
 from .problem import Problem
 from .separable import solve_separately
 
@@ -85,6 +97,10 @@ def solve(
         and not problem.prior.is_positive
     ):
         return _solve_by_modes(problem, noise, alpha)
+    if problem.is_fillable:
+        start = _solve_by_filling(problem, alpha, tolerance or default_tolerance(problem))
+        if start.converged:
+            return start
     curvature = (
         _typical_curvature(problem, noise.root_weight(problem.base)) if is_gaussian else None
     )
@@ -240,6 +256,26 @@ def _solve_by_modes(problem: Problem, likelihood: GaussianNoise, alpha: float) -
     chi2 = dot(u, u)
     u *= root_weight
     return Solution(problem, alpha, slope, u, hidden, prediction, chi2, entropy, 0.0, True, 1, 0)
+
+
+def _solve_by_filling(problem: Problem, alpha: float, tolerance: float) -> Solution:
+    blur, noise, model = problem.forward, problem.likelihood, float(problem.prior.model)
+    assert isinstance(blur, Convolution)
+    root_weight = noise.root_weight(problem.base)
+    unit = float(root_weight.max())
+    filling = Filling(blur, unit**2 * model / alpha, noise.valid)
+    x, gap, passes = filling.solve(white := noise.residuals(problem.base), tolerance)
+    slope = filling.hidden(x)
+    multiply_by(slope, unit / alpha)
+    u, hidden = scaled(x[blur.inside], root_weight), scaled(slope, model)
+    # The holes' own predictions are not among the filled data that are kept.
+    if root_weight.ndim:
+        prediction = problem.predict(hidden)
+    else:
+        prediction = scaled(x[blur.inside], -1 / unit, out=white)
+        add_scaled(prediction, noise.data, None)
+    totals = dot(u, u) / unit**2, -dot(slope, hidden) / 2, gap, gap <= tolerance
+    return Solution(problem, alpha, slope, u, hidden, prediction, *totals, 1, passes)
 
 
 def _point(problem: Problem, slope: Array) -> _Point:

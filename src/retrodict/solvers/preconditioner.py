@@ -74,7 +74,7 @@ class BlurPreconditioner:
         else:
             shape = strength.shape[: -blur.ndim] + power.shape
             powers = np.broadcast_to(power, shape)
-            self._filter = _damping(powers, strength, dtype=self.dtype)
+            self._filter = damping(powers, strength, dtype=self.dtype)
 
     def whitened(self, multiply: Linear) -> tuple[Linear, float]:
         """S M S^T, where S^T S is the filter between its scalings; and ln det M less its own."""
@@ -147,7 +147,7 @@ def _scalings(xp: Any, logs: Array, gain: Array, typical: Array, evening: Any, s
 
 
 @mapped
-def _damping(xp: Any, power: Array, strength: Array) -> Array:
+def damping(xp: Any, power: Array, strength: Array) -> Array:
     return 1 / (1 + strength * power)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..arrays import Array, Shape, dot, mapped, namespace, to_device
+from ..arrays import Array, Shape, dot, is_uniform, mapped, namespace, to_device
 from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import (
     Blurring,
@@ -26,6 +26,7 @@ from ..operators.fourier import is_circulant
 from ..operators.normal import Normal
 from ..priors import Prior
 from .dense import Compression, DenseSystem
+from .filling import MOST_HOLES, FilledSystem
 from .holes import HoleFiller
 from .implicit import ImplicitForward, ImplicitNoise
 from .iterative import IterativeSystem
@@ -172,7 +173,28 @@ class Problem:
         limit = min(limit, _LONGEST_RUN)
         if not self.is_blur and (quick := self._normal_at(root_weight)):
             return NormalSystem(self.forward, root_weight, variance, quick, limit)
-        return IterativeSystem(self.forward, root_weight, variance, self._holes, limit)
+        terms = root_weight, variance, self._holes, limit
+        if self.is_fillable and is_uniform(variance):
+            assert isinstance(self.forward, Convolution)
+            return FilledSystem(self.forward, *terms)
+        return IterativeSystem(self.forward, *terms)
+
+    @property
+    def is_fillable(self) -> bool:
+        """Whether it is a large Wiener filter that only its edges and a few holes keep from
+        separating into modes."""
+        blur, noise = self.forward, self.likelihood
+        return (
+            self.is_blur
+            and isinstance(blur, Convolution)
+            and blur.output_shape == blur.field
+            and self.prior.is_quadratic
+            and self.prior.model.size == 1
+            and isinstance(noise, GaussianNoise)
+            and noise.data.size >= _LARGE
+            and 0 < prod(blur.grid) - noise.count <= prod(blur.grid) - noise.data.size + MOST_HOLES
+            and noise.is_even
+        )
 
     def implicit(self) -> Problem | None:
         """The same problem, held in fewer numbers than its data, if it can be."""

@@ -56,6 +56,10 @@ class System(ABC):
         """As `solve`, where nothing but the residual matters. It may overwrite `b`."""
         return self.solve(b, tolerance)
 
+    def recovered(self, b: Array, tolerance: float) -> Array:
+        """The Wiener filter's hidden field for the white data b, to `tolerance` nats."""
+        return self.variance * self.to_hidden(self.solve(b, tolerance))
+
     def good(self, seed: int) -> Traces:
         """G, the sum of lambda / (1 + lambda)."""
         followed = ((probe, probe - self.solve_probe(probe)) for probe in self.probes(seed))
