@@ -34,6 +34,10 @@ def run(line):
     return CliRunner().invoke(app, f"{QUICK} {line}".split(), catch_exceptions=False)
 
 
+def needs(shape):
+    return footprint("wiener", 1, 1, PSF.shape, (1, 1), on_gpu=False)(shape)
+
+
 def tiled(data=DATA, **options):
     return rd.deconvolve(data, PSF, method="wiener", tile=70, **options)
 
@@ -84,8 +88,7 @@ def test_every_format_holds_the_same_tiles(monkeypatch):
 
 
 def test_the_command_tiles_by_memory_and_keeps_the_header_and_the_last_result():
-    half = footprint("wiener", 1, 1, PSF.shape, (1, 1), on_gpu=False)((20, 130))
-    line = f"data.fits --memory {half} --sigma 1 --json -o"
+    line = f"data.fits --memory {needs((20, 130))} --sigma 1 --json -o"
     record = json.loads(run(f"{line} out.fits --report out.png").stdout)
     assert (record["tiles"] > 1, record["converged"]) == (True, True)
     assert fits.getval("out.fits", "BUNIT", "ERROR") == "Jy"
@@ -132,16 +135,19 @@ def test_an_interrupted_job_resumes_from_what_is_sound_and_its_own(fitted, chang
     np.testing.assert_array_equal(np.load("out.npy"), post.estimate)
 
 
+FILES = {"a": DATA[:, 120:160], "b": DATA[:, 40:80], "c": DATA}
+
+
 def batch():
-    for name, scale in zip("abc", (1, 2, 3), strict=True):
-        np.save(f"{name}.npy", scale * DATA[:, 120:160])
-    return "a.npy b.npy c.npy --each --json -o {name}-sharp.npy"
+    for name, values in FILES.items():
+        np.save(f"{name}.npy", values)
+    return "a.npy b.npy c.npy --each --boundary periodic --json -o {name}-sharp.npy"
 
 
 def assert_batch_is_fitted():
-    expected = rd.deconvolve(DATA[:, 120:160], PSF, method="wiener").estimate
-    for name, scale in zip("abc", (1, 2, 3), strict=True):
-        np.testing.assert_allclose(np.load(f"{name}-sharp.npy"), scale * expected, atol=0.1)
+    for name, values in FILES.items():
+        expected = rd.deconvolve(values, PSF, method="wiener", boundary="periodic").estimate
+        np.testing.assert_allclose(np.load(f"{name}-sharp.npy"), expected, rtol=1e-6)
     assert not list(Path().glob("*partial"))
 
 
@@ -161,23 +167,28 @@ def test_a_batch_goes_on_past_a_bad_file_and_resumes_there():
     assert_batch_is_fitted()
 
 
-def test_a_batch_runs_in_processes_of_its_own(monkeypatch):
-    with monkeypatch.context() as here:
-        here.setattr(rd.Posterior, "save", None)
-        assert run(f"{batch()} --workers 2").exit_code == 0
+def test_a_batch_runs_in_processes_but_for_a_file_that_needs_all_the_memory(monkeypatch):
+    here, save = [], rd.Posterior.save
+    monkeypatch.setattr(
+        rd.Posterior,
+        "save",
+        lambda *given, **how: here.append(given[1].name) or save(*given, **how),
+    )
+    assert run(f"{batch()} --workers 2 --memory {needs(DATA.shape)}").exit_code == 0
+    assert here == ["c-sharp.npy"]
     assert_batch_is_fitted()
 
 
 def test_a_cluster_does_the_work_and_loses_nothing_with_a_worker(monkeypatch):
-    expected = tiled(np.tile(DATA, 2)).estimate
-    np.save("long.npy", np.tile(DATA, 2))
+    expected = tiled().estimate
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=1, **options) as cluster, ThreadPoolExecutor(1) as pool:
         monkeypatch.setattr(Tile, "solve", None)
         there = f"--scheduler {cluster.scheduler_address}"
-        job = pool.submit(run, f"long.npy --tile 70 -o out.zarr {there}")
+        job = pool.submit(run, f"data.fits --tile 70 -o out.zarr {there}")
         while not (list(Path().glob("*partial/*-error.npy")) or job.done()):
             time.sleep(0.005)
+        assert not job.done()
         os.kill(killed := cluster.workers[0].pid, signal.SIGKILL)
         assert job.result().exit_code == 0
         assert cluster.workers[0].pid != killed

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Shape
+from ..arrays import Array, Shape, as_numbers
 from ..io.stored import Window, shape_of, slabs, windows
 from ..likelihoods.base import NoDataError
 from .frames import Frame, Part, with_gaps
@@ -102,7 +102,11 @@ def _at_least(window: Window, side: Shape) -> Window:
 
 
 def _joined(parts: list[Part], axis: int) -> Part:
-    """Along one axis only: the filters that measure noise are blind to a straight join."""
+    """With a gap on each side of a join, so that no filter carries one block into the next."""
+    for part in parts:
+        part["data"] = [as_numbers(one, "data") for one in part["data"]]
+        for one in part["data"]:
+            np.moveaxis(one, axis, 0)[[0, -1]] = np.nan
     return {
         name: [
             np.ma.concatenate([part[name][index] for part in parts], axis) if np.ndim(one) else one
