@@ -8,6 +8,7 @@ device and the bytes that cross to and from it.
 import inspect
 import operator
 from collections import Counter
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -87,6 +88,10 @@ class ndarray:  # noqa: N801
     def flat(self):
         return self.ravel()
 
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._values.ctypes.data)
+
     def get(self):
         traffic.update(waits=1, to_host=self.nbytes)
         return self._values.copy()
@@ -102,6 +107,8 @@ class ndarray:  # noqa: N801
     def __array_function__(self, function, types, arguments, options):
         if function.__name__ not in [*_FUNCTIONS.split(), "fftn", "ifftn"]:
             return NotImplemented
+        if function is np.interp and not arguments[0]._values.flags.c_contiguous:
+            raise NotImplementedError("CuPy interpolates only at contiguous points.")
         return _on_device(function)(*arguments, **options)
 
     def __getitem__(self, index):
@@ -170,12 +177,12 @@ _operators(ndarray, _on_device)
 _operators(_Traced, _traceable)
 
 
-def _fuse(function, kernel_name):
-    def call(*arguments):
+def _fuse(*, kernel_name):
+    def call(function, *arguments):
         _inner(arguments)
         return _untraced(function(*(a if a is None else _Traced(a) for a in arguments)))
 
-    return call
+    return lambda function: partial(call, function)
 
 
 def _asarray(values, dtype=None):
@@ -186,7 +193,7 @@ def _asarray(values, dtype=None):
     return ndarray(copied)
 
 
-def _default_rng(seed):
+def _generator(seed):
     return SimpleNamespace(standard_normal=_on_device(np.random.default_rng(seed).standard_normal))
 
 
@@ -217,7 +224,7 @@ def modules():
         asarray=_asarray,
         fuse=_fuse,
         is_available=lambda: True,
-        random=SimpleNamespace(default_rng=_default_rng),
+        random=SimpleNamespace(Generator=_generator, Philox4x3210=lambda seed: seed),
         linalg=_module("cupy.linalg", np.linalg, "cholesky"),
         cuda=SimpleNamespace(runtime=SimpleNamespace(memGetInfo=lambda: (8e9, 8e9))),
         get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),

@@ -49,7 +49,10 @@ def beside(x: Any, other: Any) -> Array:
 
 def generator(seed: int | Sequence[int], like: Array) -> Any:
     """Random numbers that are made where they are used. Each device has a stream of its own."""
-    return namespace(like).random.default_rng(seed)
+    if not is_on_gpu(like):
+        return np.random.default_rng(seed)
+    random = namespace(like).random
+    return random.Generator(random.Philox4x3210(seed))  # far quicker to seed than the default
 
 
 def require_gpu() -> int:

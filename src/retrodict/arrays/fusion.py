@@ -108,4 +108,4 @@ def _compiled(kernel: Kernel) -> Kernel:
         terms = kernel(cupy, *arguments)
         return terms and tuple(t[0] * t[1] if isinstance(t, tuple) else t for t in terms)
 
-    return cupy.fuse(with_products, kernel_name=f"retrodict_{kernel.__name__.strip('_<>')}")
+    return cupy.fuse(kernel_name=f"retrodict_{kernel.__name__.strip('_<>')}")(with_products)

@@ -90,7 +90,8 @@ def fourier_sweep(
 
     def begin(part: Part, axes: int) -> Array:
         padded = xp.zeros(part(out).shape[:-axes] + grid[-axes:], like.dtype)
-        steps.enter(part, padded[(..., *window[-axes:])])
+        inside: Any = (..., *window[-axes:])
+        steps.enter(part, padded[inside])
         return padded
 
     def among_fields(part: Part, modes: Array, axes: int) -> Array:
@@ -98,7 +99,8 @@ def fourier_sweep(
         return fields
 
     def end(part: Part, modes: Array, axes: int) -> float:
-        return steps.leave(part, irfft(modes, grid[-axes:])[(..., *window[-axes:])], part(out))
+        inside: Any = (..., *window[-axes:])
+        return steps.leave(part, irfft(modes, grid[-axes:])[inside], part(out))
 
     def whole(part: Part) -> float:
         fields = among_fields(part, steps.split(part, rfft(begin(part, ndim), ndim)), ndim)

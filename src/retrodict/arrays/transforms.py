@@ -20,7 +20,8 @@ def fast_length(length: int) -> int:
 def rfft(x: Array, ndim: int, out: Array | None = None) -> Array:
     """The half-spectrum over the last `ndim` axes. Only the CPU can use `out`."""
     if is_on_gpu(x):
-        return scipy_for(x, "fft").rfftn(x, axes=_axes(x, ndim))
+        is_aligned = x.data.ptr % (2 * x.itemsize) == 0  # type: ignore[attr-defined]
+        return scipy_for(x, "fft").rfftn(x if is_aligned else x.copy(), axes=_axes(x, ndim))
     return ducc0.fft.r2c(x, _axes(x, ndim), out=out, nthreads=threads_for(x))
 
 

@@ -189,7 +189,8 @@ def pixon(study: Study) -> Pixon:
 
 
 def _on_ladder(values: Array, rungs: Array) -> Array:
-    return np.exp(np.interp(rungs, *beside([np.arange(len(values)), np.log(values)], rungs)))
+    """CuPy interpolates only at contiguous points."""
+    return np.exp(np.interp(rungs.copy(), *beside([np.arange(len(values)), np.log(values)], rungs)))
 
 
 def log_arrangements(counts: Array, areas: Array) -> float:
