@@ -1,15 +1,9 @@
-"""Speed and memory beside the peers, as ratios from one run.
+"""Speed beside the peers, as ratios from one run.
 
-python benchmarks/speed.py [solver] [large] [targets] [nifty] [interfaces]
+python benchmarks/speed.py [solver] [targets] [nifty]
 """
 
-import re
-import subprocess
 import sys
-import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from pathlib import Path
 from time import perf_counter
 
 import ducc0
@@ -114,36 +108,9 @@ def solver():
         print(f"{name:16} retrodict {ours:.2f} s, L-BFGS-B {theirs:.1f} s: {ratio}", flush=True)
 
 
-def _alone(path, method):
-    with np.load(path) as arrays:
-        post, seconds = timed(rd.deconvolve, arrays["data"], arrays["psf"], method=method)
-    assert post.converged
-    # Linux only: getrusage would count the parent's peak too.
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return post.estimate, seconds, int(peak[1]) * 1024 / 1e9
-
-
 def richardson_lucy_step(problem, iterations=20):
     arrays = (a.astype(np.float32) for a in (problem.data.clip(1), problem.psf))
     return timed(restoration.richardson_lucy, *arrays, iterations, clip=False)[1] / iterations
-
-
-def large():
-    """Everything automatic on a 2048² photograph, each method in a process of its own."""
-    problem = photograph(2048)
-    step = richardson_lucy_step(problem)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "problem.npz"
-        np.savez(path, data=problem.data.astype(np.float32), psf=problem.psf)
-        for method in ("auto", "mem", "wiener"):
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                estimate, seconds, peak = pool.submit(_alone, path, method).result()
-            gain = problem.psnr(estimate) - problem.psnr(problem.data)
-            print(
-                f"{method:7} {seconds:.1f} s = {seconds / step:.0f} Richardson-Lucy iterations, "
-                f"{peak:.2f} GB, {gain:+.2f} dB",
-                flush=True,
-            )
 
 
 def targets():
@@ -186,38 +153,7 @@ def nifty():
     print(f"{times[1] / times[0]:.1f} times as fast")
 
 
-def interfaces():
-    """The estimate in Python, its error map, and the whole command with every output."""
-    for side in (256, 1024):
-        problem = photograph(side, "camera-coma-30")
-        step = richardson_lucy_step(problem)
-        for method in ("auto", "mem", "wiener"):
-            post, fit = timed(rd.deconvolve, problem.data, problem.psf, method=method)
-            _, errors = timed(post.std)
-            with tempfile.TemporaryDirectory() as folder:
-                np.save(f"{folder}/data.npy", problem.data)
-                np.save(f"{folder}/psf.npy", problem.psf)
-                line = (
-                    f"deconvolve data.npy --psf psf.npy --method {method} -o a.fits --report a.png"
-                )
-                command = [sys.executable, "-m", "retrodict", *line.split()]
-                _, whole = timed(
-                    subprocess.run, command, cwd=folder, check=True, capture_output=True
-                )
-            print(
-                f"{side}² {method:7} estimate {fit:.2f} s ({fit / step:.0f} iterations), "
-                f"errors {errors:.2f} s, command {whole:.1f} s",
-                flush=True,
-            )
-
-
 if __name__ == "__main__":
-    parts = {
-        "solver": solver,
-        "large": large,
-        "targets": targets,
-        "nifty": nifty,
-        "interfaces": interfaces,
-    }
+    parts = {"solver": solver, "targets": targets, "nifty": nifty}
     for part in sys.argv[1:] or parts:
         parts[part]()

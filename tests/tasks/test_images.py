@@ -161,7 +161,7 @@ def test_channels_may_have_their_own_psfs_and_errors():
 
 def test_one_psfs_set_up_serves_every_frame(monkeypatch):
     built, build = [], rd.Convolution.__init__
-    monkeypatch.setattr(rd.Convolution, "__init__", lambda *args: built.append(build(*args)))
+    monkeypatch.setattr(rd.Convolution, "__init__", lambda *a, **k: built.append(build(*a, **k)))
     rd.deconvolve(np.array([DATA] * 5), PSF, method="wiener")
     assert len(built) == 1
 

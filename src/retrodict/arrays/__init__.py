@@ -15,7 +15,7 @@ from .devices import (
     to_device,
     to_host,
 )
-from .fusion import add_scaled, dot, fused, mapped, multiply_by, quotient, scaled, summed
+from .fusion import add_scaled, added, dot, fused, mapped, multiply_by, quotient, scaled, summed
 from .sweeps import Part, cosine_sweep, fourier_sweep
 from .threads import block_length, cores, host_size, in_blocks, map_on_cores, one_blas_thread
 from .transforms import (
@@ -33,8 +33,8 @@ from .transforms import (
 )
 
 __all__ = [
-    "Array", "Cholesky", "Part", "ScatteredTransform", "Shape", "add_scaled", "as_floats", "as_map",
-    "as_numbers", "as_real", "beside", "block_length", "cores", "cosine_frequencies",
+    "Array", "Cholesky", "Part", "ScatteredTransform", "Shape", "add_scaled", "added", "as_floats",
+    "as_map", "as_numbers", "as_real", "beside", "block_length", "cores", "cosine_frequencies",
     "cosine_sweep", "cosine_transform", "device_of", "dot", "fast_length", "filtered",
     "fourier_sweep", "fused", "generator", "half_spectrum_frequencies", "host_size", "in_blocks",
     "irfft", "is_on_gpu", "is_uniform", "map_on_cores", "mapped", "mode_mean", "multiply_by",

@@ -5,14 +5,14 @@ the full shape. On the CPU it runs on blocks that fit the cache; on a GPU, CuPy 
 may use only operators, universal functions, `where` and `clip`, and may branch only on a None.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from typing import Any
 
 import numpy as np
 
 from .devices import Array, is_on_gpu, namespace
-from .threads import in_blocks
+from .threads import WHOLE_SIZE, in_blocks
 
 Kernel = Callable[..., Any]
 
@@ -22,22 +22,19 @@ def fused(kernel: Kernel) -> Callable[..., list[float]]:
     to be multiplied, and then the call gives the sum of each."""
 
     def on_block(*arguments: Any) -> list[float]:
-        terms = kernel(np, *arguments) or ()
-        return [_dot(*term) if isinstance(term, tuple) else float(term.sum()) for term in terms]
+        if (terms := kernel(np, *arguments)) is None:
+            return []
+        return [_dot(*term) if type(term) is tuple else float(term.sum()) for term in terms]
 
     @wraps(kernel)
     def run(first: Array, *rest: Any) -> list[float]:
+        if type(first) is np.ndarray and first.size < WHOLE_SIZE:
+            return on_block(first, *_weak(first, rest))
         if is_on_gpu(first):
-            is_double = any(
-                is_on_gpu(a) and a.ndim and a.dtype.char in "dD" for a in (first, *rest)
-            )
-            number = np.float64 if is_double or not first.ndim else np.float32
-            others = [number(one) if isinstance(one, float | int) else one for one in rest]
-            return [float(term.sum()) for term in _compiled(kernel)(first, *others) or ()]
-        if first.ndim:  # NumPy's own numbers would turn single precision into double
-            rest = tuple(one.item() if getattr(one, "ndim", 1) == 0 else one for one in rest)
-        blocks = in_blocks(on_block, first, *rest)
-        return blocks[0] if len(blocks) == 1 else [sum(each) for each in zip(*blocks, strict=True)]
+            terms = _compiled(kernel)(first, *_typed(first, rest))
+            return [float(term.sum()) for term in terms or ()]
+        blocks = in_blocks(on_block, first, *_weak(first, rest))
+        return [sum(each) for each in zip(*blocks, strict=True)]
 
     return run
 
@@ -52,6 +49,9 @@ def mapped(formula: Kernel) -> Callable[..., Array]:
 
     @wraps(formula)
     def run(first: Array, *rest: Any, out: Array | None = None, dtype: Any = None) -> Array:
+        if out is None and type(first) is np.ndarray and 1 < first.size < WHOLE_SIZE:
+            result = formula(np, first, *_weak(first, rest))
+            return result.astype(dtype or first.dtype, "C", copy=result is first)
         if out is None:
             out = namespace(first).empty(first.shape, dtype or first.dtype)
         store(out, None if first is out else first, *rest)
@@ -70,12 +70,18 @@ def dot(a: Array, b: Array) -> float:
     """The real inner product. Long sums of single-precision terms keep their accuracy."""
     if is_on_gpu(a):
         return float((a.conj() * b).real.sum())
-    return sum(in_blocks(_dot, a, b)) if a.shape == b.shape else _dot(a, b)
+    is_whole = a.size < WHOLE_SIZE or a.shape != b.shape
+    return _dot(a, b) if is_whole else sum(in_blocks(_dot, a, b))
 
 
 @mapped
 def scaled(xp: Any, x: Array, factor: Array | float | None) -> Array:
     return x if factor is None else x * factor
+
+
+@mapped
+def added(xp: Any, a: Array, b: Array) -> Array:
+    return a + b
 
 
 @fused
@@ -109,3 +115,19 @@ def _compiled(kernel: Kernel) -> Kernel:
         return terms and tuple(t[0] * t[1] if isinstance(t, tuple) else t for t in terms)
 
     return cupy.fuse(kernel_name=f"retrodict_{kernel.__name__.strip('_<>')}")(with_products)
+
+
+def _weak(first: Array, rest: Sequence[Any]) -> Sequence[Any]:
+    """With Python's numbers for NumPy's, which would turn single precision into double."""
+    if not first.ndim:
+        return rest
+    return [one.item() if getattr(one, "ndim", 1) == 0 else one for one in rest]
+
+
+def _typed(first: Array, rest: Sequence[Any]) -> Sequence[Any]:
+    """With its numbers in the arrays' precision, which a compiled kernel must know."""
+    is_double = any(
+        is_on_gpu(one) and one.ndim and one.dtype.char in "dD" for one in (first, *rest)
+    )
+    number = np.float64 if is_double or not first.ndim else np.float32
+    return [number(one) if isinstance(one, float | int) else one for one in rest]

@@ -17,7 +17,7 @@ import ducc0
 import numpy as np
 
 from .devices import Array, Shape, is_on_gpu, namespace
-from .threads import THREADED_SIZE, cores, share_out
+from .threads import THREADED_SIZE, WHOLE_SIZE, cores, share_out
 from .transforms import cosine_transform, cosine_workspace, irfft, rfft
 
 _T = TypeVar("_T")
@@ -135,7 +135,7 @@ def fourier_sweep(
 
 
 def _is_large(x: Array, ndim: int) -> bool:
-    return ndim > 1 and not is_on_gpu(x) and prod(x.shape[-ndim:]) >= 2 * THREADED_SIZE
+    return ndim > 1 and not is_on_gpu(x) and prod(x.shape[-ndim:]) >= WHOLE_SIZE
 
 
 def _by_frames(function: Callable[[Part], _T], x: Array, ndim: int, has_frames: bool) -> list[_T]:

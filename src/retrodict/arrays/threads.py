@@ -19,6 +19,8 @@ _T = TypeVar("_T")
 
 #: Below this many elements, waking a second thread costs more than it saves.
 THREADED_SIZE = 150_000
+#: Below this many, cutting an array into blocks does.
+WHOLE_SIZE = 2 * THREADED_SIZE
 # A few arrays of so many bytes fit a core's cache.
 _BLOCK = 262_144
 # More would only queue for the interpreter between one short operation and the next.
@@ -89,7 +91,7 @@ def in_blocks(function: Callable[..., _T], *arrays: Any) -> list[_T]:
     The first array has the full shape, and the others broadcast to it. A GPU takes them whole.
     """
     first = arrays[0]
-    if first.size < 2 * THREADED_SIZE or is_on_gpu(first):
+    if first.size < WHOLE_SIZE or is_on_gpu(first):
         return [function(*arrays)]
     shape, blocks = first.shape, _blocks(first.shape, _BLOCK // first.itemsize)
     is_cut = [bool(getattr(one, "ndim", 0)) for one in arrays]

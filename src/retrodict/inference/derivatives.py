@@ -97,9 +97,8 @@ class DerivativeFit(Fit):
         return data.astype(np.float32), prior.astype(np.float32)
 
     def _prior(self, x: Array) -> Array:
-        slopes = self.state.differences.apply(x)
-        slopes *= self.curvature
-        return self.state.differences.adjoint(slopes)
+        differences = self.state.differences
+        return differences.add_adjoint(np.zeros_like(x), differences.apply(x), self.curvature)
 
     def _multiply(self, x: Array) -> Array:
         response, image = self.state.response, self._prior(x)

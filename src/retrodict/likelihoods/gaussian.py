@@ -145,7 +145,7 @@ class GaussianNoise(Likelihood):
         share = weight / (weight + coupling)
         pull = (share * (self.data - base) / unit).astype(np.float32)
         kept = beside(1 - share, pull).astype(np.float32)
-        return lambda t: t * kept + pull
+        return lambda t: _affine(t, kept, pull)
 
     def nudged(self, deviations: Array) -> GaussianNoise:
         other = copy(self)
@@ -165,6 +165,11 @@ def _pull(xp: Any, data: Array, r: Array, root_weight: Array, sigma: Any, u: Any
 
 
 _pulls = mapped(_pull)
+
+
+@mapped
+def _affine(xp: Any, x: Array, factor: Array, shift: Array) -> Array:
+    return x * factor + shift
 
 
 @summed

@@ -109,12 +109,7 @@ class PoissonNoise(Likelihood):
         gain = self.exposure * unit
         zero = quotient(self._rate(base), gain)
         drift, square = zero - gain / coupling, 4 * self.data / coupling
-
-        def moved(t: Array) -> Array:
-            y = t + drift
-            return np.where(self.valid, (y + np.sqrt(y * y + square)) / 2 - zero, t)
-
-        return moved
+        return lambda t: _root(t, drift, square, zero, self.valid)
 
     def nudged(self, deviations: Array) -> PoissonNoise:
         other = copy(self)
@@ -151,6 +146,12 @@ def _moved_inside(
     floor = xp.clip(_over(xp, counts, exposure * r + background) / 10, 1e-12, 0.1)
     ratio = xp.maximum(_over(xp, u + exposure, exposure), floor)
     return exposure * (xp.where(counts > 0, ratio, 0) - 1)
+
+
+@mapped
+def _root(xp: Any, t: Array, drift: Array, square: Array, zero: Array, valid: Array) -> Array:
+    y = t + drift
+    return xp.where(valid, (y + xp.sqrt(y * y + square)) / 2 - zero, t)
 
 
 @fused

@@ -95,8 +95,9 @@ class Fields:
         quanta: Array,
         model: Array,
         last: Fitted | None,
+        slack: float = 1.0,
     ) -> Fitted:
-        """A rough fit. `model` is in the signal's units."""
+        """A rough fit, or `slack` times rougher still. `model` is in the signal's units."""
         gains = [q[(*[0] * q.ndim, ...)] if is_uniform(q) else q for q in quanta]
         basis = Bank(self._identity, self.filters, gains, keeps_sign=self._prior.is_positive)
         prior = self._prior(model / quanta, basis, self.offset)
@@ -111,7 +112,7 @@ class Fields:
         else:
             hidden = last.hidden / quanta
             start = replace(last.solution, problem=problem, slope=problem.prior.slope(hidden))
-        return Fitted(solve(problem, 1.0, start, _ROUGH * likelihood.count), quanta)
+        return Fitted(solve(problem, 1.0, start, slack * _ROUGH * likelihood.count), quanta)
 
     def precision(self, variances: Array, noise: Array, fields: slice = slice(None)) -> Array:
         """The inverse variance with which the data measure an element of each field.

@@ -36,6 +36,8 @@ _TRIAL_ROUNDS, _TWIN_ROUNDS = 4, 2
 _CROWDED = 1 / 3
 # At first, a wide field's variance is this share of the square of the light.
 _TEXTURE = 0.06
+# When the rounds are repeated on large data, each may be this much rougher than the next.
+_HASTE, _MOST_HASTE = 3.0, 100.0
 # The data must need points: so many nats worse for this much width.
 _NEEDED, _WIDENED = 5.0, 0.35
 
@@ -74,7 +76,9 @@ class _Scales:
             quanta = self.fields.balanced(last.fitted, self._variances(last.fitted))
         return self.round(self.glance.likelihood, quanta, last)
 
-    def round(self, likelihood: Likelihood, quanta: Array, last: _Round | None) -> _Round:
+    def round(
+        self, likelihood: Likelihood, quanta: Array, last: _Round | None, slack: float = 1.0
+    ) -> _Round:
         fields, fall = self.fields, 0.0
         fitted, index = (last.fitted, last.index + 1) if last else (None, 0)
         if last is None:
@@ -88,7 +92,7 @@ class _Scales:
             quanta = np.broadcast_to(quanta, fields.shape).copy()
             variances = self._variances(fitted) if fitted else model * quanta
             quanta[0], model[0] = self.points.prior(variances, fitted, index)
-        return _Round(fields.fit(likelihood, quanta, model, fitted), fall, index)
+        return _Round(fields.fit(likelihood, quanta, model, fitted, slack), fall, index)
 
     def cost_of_widening(self, last: _Round) -> float:
         """The nats that the fit loses if its points are given a little width, and fitted again.
@@ -159,8 +163,9 @@ class Multiscale(Tuning):
     def fit(self, glance: Glance, options: Options) -> Outcome:
         options.progress("Solving at several scales")
         scales, last = self.start or (_Scales(glance, self.offset, self.widths), None)
-        for quanta in () if self.start else self.schedule:
-            last = scales.round(glance.likelihood, scales.fields.column(quanta), last)
+        for index, quanta in enumerate(() if self.start else self.schedule, start=1):
+            slack = min(_HASTE ** (len(self.schedule) - index), _MOST_HASTE)
+            last = scales.round(glance.likelihood, scales.fields.column(quanta), last, slack)
         assert last is not None
         for _ in range(_FLUX_ROUNDS):
             if scales.balance.is_met(last.fitted.solution.prediction):

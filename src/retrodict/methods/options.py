@@ -15,6 +15,15 @@ def quietly(stage: str) -> None:
 
 
 @dataclass(frozen=True)
+class Strip:
+    """For data that are unrelated blocks side by side. No patch may cross a join."""
+
+    block: Shape
+    #: The blocks to take as patches, with their weights, if they were drawn from larger data.
+    drawn: dict[int, float] | None = None
+
+
+@dataclass(frozen=True)
 class Options:
     alpha: float | str = "auto"
     #: MEM: the correlation kernel's standard deviation in pixels.
@@ -29,8 +38,7 @@ class Options:
     kernel: str | None = None
     #: A rough signal, which spares a response that is no convolution a first fit.
     rough: Array | None = None
-    #: If the data are unrelated blocks side by side, their shape. No patch may cross a join.
-    block: Shape | None = None
+    strip: Strip | None = None
     max_iterations: int = MAX_ITERATIONS
     #: "cpu" or "cuda"; by default, where the data are.
     device: str | None = None

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, mapped, summed
+from ..arrays import Array, fused, mapped, scaled, summed
 from ..inference import DerivativeFit
 from ..likelihoods import Likelihood
-from ..operators.differences import pairs
+from ..operators.differences import shift, with_halo
 from ..priors import SignedEntropy
 from ..solvers import Problem, Solution, Splitting
 from .flux import FluxBalance
@@ -42,21 +42,14 @@ class Style:
     power: float
 
     def model(self, slopes: Array, ndim: int) -> Array:
-        energy = slopes * slopes
+        energy = scaled(slopes, slopes)
         if not self.passes:
             energy = energy.mean(axis=0, keepdims=True)
         for step in [*np.eye(ndim, dtype=int)] * self.passes:
-            total = energy.copy()
-            for here, ahead in pairs(slopes.shape[-ndim:], step):
-                total[here] += energy[ahead]
-                total[ahead] += energy[here]
-            energy = total
-        energy /= 3 ** (ndim * self.passes)
-        energy += self.floor
-        np.log(energy, out=energy)
-        energy *= self.power
-        energy -= log(2)
-        return np.broadcast_to(np.exp(energy, out=energy), slopes.shape)
+            wide = with_halo(energy, ndim)
+            _add_both(energy, *(wide[shift(slopes.shape[-ndim:], s * step)] for s in (1, -1)))
+        terms = 3.0 ** (-ndim * self.passes), self.floor, self.power
+        return np.broadcast_to(_model(energy, *terms, out=energy), slopes.shape)
 
 
 class SlopeFit:
@@ -137,6 +130,17 @@ class SlopeFit:
         """Under the parabola that touches -alpha S at these slopes, and lies above it elsewhere."""
         self.state.set_stiffness(_stiffness(slopes, model, self.state.typical))
         self.state.run(_STEPS)
+
+
+@fused
+def _add_both(xp: Any, x: Array, a: Array, b: Array) -> None:
+    x += a
+    x += b
+
+
+@mapped
+def _model(xp: Any, total: Array, share: float, floor: float, power: float) -> Array:
+    return xp.exp(xp.log(total * share + floor) * power - log(2))
 
 
 @mapped

@@ -23,7 +23,7 @@ class Study:
 
     @cached_property
     def patches(self) -> Patches:
-        return representative(self.whole, self.options.block)
+        return representative(self.whole, self.options.strip)
 
     @property
     def shows_structure(self) -> bool:

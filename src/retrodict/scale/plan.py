@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Shape
 from ..io.stored import Stored, Window
 from ..memory import size_text
-from ..methods.options import quietly
+from ..methods.options import Strip, quietly
 from ..tasks.deconvolve import Lessons, learn, sample_side
 from ..tasks.psf.profiles import per_axis
 from .budget import local_budget
@@ -152,12 +152,14 @@ def learned_course(
     side = patch = sample_side(psfs[0], field, fitter.settings)
     if any(isinstance(one, str) for one in psfs):
         side = tuple(p * min(_FOR_STARS, n // p) for p, n in zip(patch, field, strict=True))
+    fitter.options.progress("Surveying the data")
+    sample, busiest, drawn = draw_sample(frame, field, side, reach, is_whole=is_whole)
     if not is_whole:
         block = tuple(np.multiply(patch, frames.factors).tolist())
-        settings = replace(fitter.settings, boundary="open")
-        fitter = replace(fitter, settings=settings, options=replace(fitter.options, block=block))
-    fitter.options.progress("Surveying the data")
-    sample, busiest = draw_sample(frame, field, side, reach, is_whole=is_whole)
+        options = replace(fitter.options, strip=Strip(block, drawn if side == patch else None))
+        fitter = replace(
+            fitter, settings=replace(fitter.settings, boundary="open"), options=options
+        )
     lessons = learn(*fitter.arguments(sample, frames.psfs(frame, busiest)))
     learned = [psf for channel in lessons.psfs for psf in channel]
     halo = np.array(halo_for(learned, frames.factors)) * (_WIDENING if frames.is_varying else 1)

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, Shape, as_numbers
 from ..io.stored import Window, shape_of, slabs, windows
 from ..likelihoods.base import NoDataError
+from ..methods.patches import activity_of, draw
 from .frames import Frame, Part, with_gaps
 from .tiling import within
 
@@ -34,8 +35,9 @@ class _Block(NamedTuple):
 
 def draw_sample(
     frame: Frame, field: Shape, side: Shape, reach: Shape | None, *, is_whole: bool
-) -> tuple[Part, Window]:
-    """The sample, and the window of its busiest block. Blocks have this `side`.
+) -> tuple[Part, Window, dict[int, float] | None]:
+    """The sample, the window of its busiest block, and those of its blocks that a whole fit would
+    tune on. Blocks have this `side`.
 
     A PSF that varies holds only within `reach` of that block, so the sample keeps near it.
     """
@@ -48,6 +50,7 @@ def draw_sample(
     full = np.flatnonzero(fill >= fill.max() / 2)
     busiest = blocks[full[scatter[full].argmax()]].window
     chosen = [*np.argsort(low)[:_EXTREMES]]  # for the floor
+    drawn: dict[int, float] = {}
     if reach:
         corners = np.array([[part.start for part in block.window] for block in blocks])
         distances = (abs(corners - [part.start for part in busiest]) / reach).max(axis=1)
@@ -55,11 +58,12 @@ def draw_sample(
         is_darker = low[near].min() - low.min() > _DARKER * (high[near].max() - low[near].min())
         chosen = near + chosen[:1] * bool(is_darker)
     elif is_whole:
-        return frame.read([tuple(slice(0, n) for n in field)])[0], busiest
+        return frame.read([tuple(slice(0, n) for n in field)])[0], busiest, None
     else:
         count = max(PIXELS // prod(side), 4)
         ranked = full[np.argsort(scatter[full], kind="stable")]
         chosen += [*ranked[((np.arange(count) + 0.5) / count * len(ranked)).astype(int)]]
+        chosen += (drawn := draw(activity_of(scatter, fill), side))
         # A lone source, and saturation, show in these alone.
         chosen += [i for key in (scatter, high, top) for i in np.argsort(-key)[:_EXTREMES]]
     # Each exposure's noise must be measured somewhere.
@@ -67,7 +71,8 @@ def draw_sample(
     # In order of brightness, so that the steps at the joins are small.
     order = sorted(set(chosen), key=lambda i: (low[i] + high[i], i))
     parts = frame.read([blocks[i].window for i in order])
-    return _joined(parts, int(np.argmax(np.divide(field, side)))), busiest
+    patches = {order.index(index): weight for index, weight in drawn.items()}
+    return _joined(parts, int(np.argmax(np.divide(field, side)))), busiest, patches or None
 
 
 def _survey(frame: Frame, field: Shape, side: Shape) -> Iterator[_Block]:

@@ -18,6 +18,7 @@ import numpy as np
 from ..arrays import (
     Array,
     add_scaled,
+    added,
     beside,
     dot,
     fused,
@@ -195,7 +196,7 @@ def _newton(
         del system, pull, metric
         x = scaled(x, root_weight)
         add_scaled(step, forward.adjoint(scaled(x, 1 / alpha)), None)
-        u, dual_slope = _sum(x, u, out=x), _sum(slope, step)
+        u, dual_slope = added(x, u, out=x), added(slope, step)
         del x
 
         curvature = fixed_curvature
@@ -333,11 +334,6 @@ def _typical_curvature(problem: Problem, root_weight: Array) -> Array:
 @summed
 def _total(xp: Any, x: Array) -> Array:
     return x
-
-
-@mapped
-def _sum(xp: Any, a: Array, b: Array) -> Array:
-    return a + b
 
 
 @mapped

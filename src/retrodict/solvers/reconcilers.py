@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, dot, filtered, irfft, rfft
+from ..arrays import Array, dot, filtered, fused, irfft, rfft
 from ..operators import Convolution, Operator
 from .krylov import as_form, conjugate_gradients
 from .problem import is_small
@@ -51,10 +51,19 @@ class _ByModes(Reconciler):
 
     def solve(self, share: float, pull: Array, target: Array, x: Array) -> tuple[Array, Array]:
         modes, coupling = self._blur.to_modes(target), share * self.weight
-        modes *= coupling
-        modes += rfft(pull, self._blur.ndim)
-        modes *= 1 / (coupling * self._power + self._rest)
-        return irfft(modes.copy(), self._blur.grid), self._blur.from_modes(modes)
+        _combine(modes, twin := rfft(pull, self._blur.ndim), self._power, self._rest, coupling)
+        return irfft(twin, self._blur.grid), self._blur.from_modes(modes)
+
+
+@fused
+def _combine(
+    xp: Any, modes: Array, pull: Array, power: Array, rest: Array, coupling: float
+) -> None:
+    """Both of the first two become the solution."""
+    modes *= coupling
+    modes += pull
+    modes *= 1 / (coupling * power + rest)
+    pull[...] = modes
 
 
 class _ByIteration(Reconciler):

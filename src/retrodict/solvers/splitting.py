@@ -8,10 +8,11 @@ element by element; one linear solve, by FFT for a convolution, then reconciles 
 from __future__ import annotations
 
 from copy import copy
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, beside, dot
+from ..arrays import Array, add_scaled, beside, fused, mapped, summed
 from ..likelihoods import Likelihood
 from ..operators import Differences, Operator
 from .reconcilers import reconciler_for
@@ -80,27 +81,24 @@ class Splitting:
         return other
 
     def set_stiffness(self, stiffness: Array, centre: Array | None = None) -> None:
-        # The prior moves the slopes' copy to z = kept t + (1 - kept) centre.
-        kept = self._rho / (self._rho + stiffness)
-        self._reflection, self._retention = 2 * kept - 1, 1 - _RELAXATION * kept
-        self._centre = None if centre is None else 2 * (1 - kept) * centre
+        self._reflection, self._retention = np.empty_like(stiffness), np.empty_like(stiffness)
+        _factors(self._reflection, self._retention, stiffness, self._rho)
+        self._centre = None if centre is None else (1 - self._reflection) * centre
+        if self._centre is not None:
+            self._centre_pull = self.differences.adjoint(self._centre)
 
     def run(self, steps: int) -> None:
         for _ in range(steps - 1):
             self._step()
-        copies = self._slopes, self._signal, self._prediction
-        moves = [t.copy() for t in copies]
+        slopes, signal, prediction = (
+            t.copy() for t in (self._slopes, self._signal, self._prediction)
+        )
         self._step()
-        self.steps, self.movement = self.steps + steps, 0.0
-        couplings = 1.0, _FLOOR_COUPLING, self._share * self._data.weight
-        for move, t, coupling in zip(moves, copies, couplings, strict=True):
-            move -= t
-            weighted = (
-                dot(move * coupling, move)
-                if np.ndim(coupling)
-                else float(coupling) * dot(move, move)
-            )
-            self.movement += self._rho * weighted / (2 * _RELAXATION**2)
+        self.steps += steps
+        square = _distance(slopes, self._slopes, None)
+        square += _FLOOR_COUPLING * _distance(signal, self._signal, None)
+        square += _distance(prediction, self._prediction, self._share * self._data.weight)
+        self.movement = self._rho * square / (2 * _RELAXATION**2)
 
     def _couple(self, typical: float) -> None:
         self.typical, self._rho = typical, _SLOPE_COUPLING * typical
@@ -115,34 +113,57 @@ class Splitting:
     def _step(self) -> None:
         """Each copy t is moved to z by its own term. The solve takes 2z - t, and t gains its excess
         over z."""
-        slopes = self._slopes * self._reflection
+        shift, inside = self.fall * self._shift_for_fall, self._data.inside
+        least = None if self.floor is None else (self.floor - self.level) / self.unit
+        pull = _floor_pull(self._signal, shift, least)
+        self.differences.add_adjoint(pull, self._slopes, self._reflection)
         if self._centre is not None:
-            slopes += self._centre
-        pull = self.differences.adjoint(slopes)
+            add_scaled(pull, self._centre_pull, None)
 
-        signal = self._signal - self.fall * self._shift_for_fall
-        if self.floor is not None:
-            np.maximum(signal, (self.floor - self.level) / self.unit, out=signal)
-        pull += _reflected(self._signal, signal, _FLOOR_COUPLING)
-
-        inside, fitted = self._data.inside, self._prediction.copy()
-        fitted[inside] = self._proximal(self._prediction[inside])
-        target = _reflected(self._prediction, fitted, 1)
+        target = self._prediction.copy()
+        _reflect(target[inside], self._proximal(self._prediction[inside]))
         self.x, prediction = self._data.solve(self._share, pull, target, self.x)
 
-        self._slopes *= self._retention
-        self._slopes += self.differences.apply(_RELAXATION * self.x)
+        self.differences.blend_into(self._slopes, self._retention, self.x, _RELAXATION)
         if self._centre is not None:
-            self._slopes -= np.multiply(self._centre, _RELAXATION / 2, out=slopes)
-        for t, z, found in ((self._signal, signal, self.x), (self._prediction, fitted, prediction)):
-            z -= found
-            z *= _RELAXATION
-            t -= z
+            add_scaled(self._slopes, self._centre, -_RELAXATION / 2)
+        _relax_signal(self._signal, self.x, shift, least)
+        _relax_prediction(self._prediction, target, prediction)
 
 
-def _reflected(t: Array, z: Array, factor: float) -> Array:
-    reflection = z - t
-    reflection += z
-    if factor != 1:
-        reflection *= factor
-    return reflection
+def _bounded(xp: Any, t: Array, shift: float, least: float | None) -> Array:
+    return t - shift if least is None else xp.maximum(t - shift, least)
+
+
+@mapped
+def _floor_pull(xp: Any, t: Array, shift: float, least: float | None) -> Array:
+    return (2 * _bounded(xp, t, shift, least) - t) * _FLOOR_COUPLING
+
+
+@fused
+def _reflect(xp: Any, t: Array, z: Array) -> None:
+    t[...] = 2 * z - t
+
+
+@fused
+def _relax_signal(xp: Any, t: Array, found: Array, shift: float, least: float | None) -> None:
+    t -= (_bounded(xp, t, shift, least) - found) * _RELAXATION
+
+
+@fused
+def _relax_prediction(xp: Any, t: Array, reflected: Array, found: Array) -> None:
+    t -= ((reflected + t) * 0.5 - found) * _RELAXATION
+
+
+@fused
+def _factors(xp: Any, reflection: Array, retention: Array, stiffness: Array, rho: float) -> None:
+    # The prior moves the slopes' copy to z = kept t + (1 - kept) centre.
+    kept = rho / (rho + stiffness)
+    reflection[...] = 2 * kept - 1
+    retention[...] = 1 - _RELAXATION * kept
+
+
+@summed
+def _distance(xp: Any, a: Array, b: Array, weight: Array | None) -> tuple[Array, Array]:
+    move = a - b
+    return move, move if weight is None else move * weight

@@ -18,7 +18,7 @@ def splines(places: Sequence[Array], knots: Sequence[Array], degree: int) -> spa
     lines = [
         BSpline.design_matrix(x, np.pad(along, degree, "edge"), degree).T
         if len(along) > 1
-        else np.ones((1, len(x)))
+        else sparse.csr_array(np.ones((1, len(x))))
         for x, along in zip(places, knots, strict=True)
     ]
     return sparse.csr_array(reduce(sparse.kron, lines))

@@ -76,7 +76,8 @@ def fit_allowing_misfit(
         judged: Likelihood = likelihood
         del outcome
     else:
-        small, judged = _busiest_crop(blur, likelihood, options.block or blur.field)
+        block = options.strip.block if options.strip else blur.field
+        small, judged = _busiest_crop(blur, likelihood, block)
         factor = 1.0 if options.positive is False else _trial(small, judged)
     if factor != 1:
         widening = Widening(factor, float(np.median(_errors(judged))) * (factor**2 - 1) ** 0.5)

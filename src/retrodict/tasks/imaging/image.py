@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
-from ...arrays import Array, one_blas_thread, require_gpu
+from ...arrays import Array, Shape, one_blas_thread, require_gpu
 from ...inference import Outcome
+from ...memory import require
 from ...methods import METHODS, Options, check_options
 from ...methods.compact import SIGNED, Span, image_by
 from ...methods.compact.blobs import Trial
@@ -33,6 +35,7 @@ _FLAGGED, _REPEAT, _COARSE, _FINE, _OUTLIER = range(1, 6)
 _WIDEST_FRINGE = 30.0
 #: A noise scale above this more likely comes of a wrong model than of wrong errors.
 MISFIT = 4.0
+_BYTES_A_PIXEL, _BYTES_A_ROW = 700, 800
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     shape, centre = check_grid(request.shape, request.pixel, request.centre)
     if not rows.is_usable.any():
         raise ValueError("There are no usable rows: all are flagged, zero or not finite.")
+    _require_memory(rows, shape or (1, 1))
     reasons, usable = np.where(rows.is_usable, 0, _FLAGGED), np.flatnonzero(rows.is_usable)
     is_apart = np.zeros(len(reasons), bool)
     if isinstance(rows, Fringes):
@@ -84,6 +88,7 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
         return calibrate(held, span, groups, policy, plain, rounds=2).pilot
 
     grid = replace(choose_grid(linked, shape, request.pixel, centre, pilot_on), device=device)
+    _require_memory(rows, grid.shape)
     reasons[is_apart & (_WIDEST_FRINGE * max(grid.shape) * grid.pixel * rows.length < 1)] = _COARSE
     reasons[(reasons == 0) & ~rows.is_held(grid.pixel)] = _FINE
     used = np.flatnonzero(reasons == 0)
@@ -117,3 +122,8 @@ def image(rows: Sampled, groups: int, request: Request) -> Imaged:
     weight = weights.deviation**-2 * (~weights.is_outlier & (kept.group >= 0))
     dirty = kept.back_projection(span.response, weight)
     return Imaged(outcome, grid, reasons, weights.scales[:-1], dirty)
+
+
+def _require_memory(rows: Sampled, shape: Shape) -> None:
+    needed = _BYTES_A_PIXEL * prod(shape) + _BYTES_A_ROW * len(rows.u)
+    require(needed, f"imaging {len(rows.u)} rows onto {shape[0]} x {shape[1]} pixels")
