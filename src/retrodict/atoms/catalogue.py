@@ -29,7 +29,7 @@ def components_of(run: Run, seed: int) -> Samples:
         own = Samples.of([run.samples[index] for index in indices])
         weight, amplitude = (
             1 / hyper[SCALE] ** 2,
-            abs(own.atoms[:, AMPLITUDE]).max(initial=hyper[MEAN_AMPLITUDE]),
+            float(abs(own.atoms[:, AMPLITUDE]).max(initial=hyper[MEAN_AMPLITUDE])),
         )
         return distil(
             *(target.table, target.data, run.rules.signed, weight, amplitude),
@@ -52,6 +52,7 @@ def entries_of(components: Samples, resolution: Array) -> list[Array]:
     owners = components.owners
     centres = points[owners == np.flatnonzero(components.counts == number)[-1]]
     least = max(_RAREST * len(components.counts), 1)
+    sizes: Array
     for _ in range(4):
         labels = _matched(points, owners, centres)
         sizes = np.bincount(labels + 1, minlength=len(centres) + 1)[1:]

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Cholesky, dot, irfft, multiply_by, namespace, rfft, unitary_fft
+from ..arrays import Array, Cholesky, dot, irfft, mapped, multiply_by, namespace, rfft, unitary_fft
 from ..operators import Convolution
 from .holes import HoleFiller
 from .iterative import IterativeSystem
-from .preconditioner import damping
 from .system import Traces
 
 #: More missing data than this make their matrix too dear.
@@ -30,7 +29,7 @@ class Filling:
 
     def __init__(self, blur: Convolution, gain: float, valid: Array) -> None:
         self._blur = blur
-        self._inverse = damping(blur.total_power.astype(float, copy=False), gain)
+        self._inverse = _inverse(blur.total_power.astype(float, copy=False), gain)
         kernel = irfft(self._inverse + (_LEAST_MODE + 0j), blur.grid)
         self._gaps: list[_Margin | _Holes] = [
             _Margin(kernel, axis, part)
@@ -55,6 +54,11 @@ class Filling:
     def hidden(self, x: Array) -> Array:
         """A^T x. What is left of x in the gaps is slight, but A would magnify its loss."""
         return self._blur.without_margin().adjoint(x)
+
+
+@mapped
+def _inverse(xp: Any, power: Array, gain: float) -> Array:
+    return 1 / (1 + gain * power)
 
 
 def _left(falls: list[float], count: int) -> float:

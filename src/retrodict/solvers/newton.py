@@ -321,7 +321,7 @@ def _typical_curvature(problem: Problem, root_weight: Array) -> Array:
     forward = problem.forward
     if problem.is_blur and isinstance(forward, Convolution):
         share = prod(forward.output_shape) / prod(forward.input_shape)
-        return np.mean(root_weight**2 * forward.energy) * share + 1e-300
+        return beside(np.mean(root_weight**2 * forward.energy) * share + 1e-300, root_weight)
     rng = np.random.default_rng(0)
     probes = 1 if problem.solver == "iterative" else 8
     bits = (rng.integers(0, 2, forward.output_shape, np.int8) for _ in range(probes))

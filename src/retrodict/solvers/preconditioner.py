@@ -20,7 +20,6 @@ from ..arrays import (
     fused,
     irfft,
     mapped,
-    multiply_by,
     namespace,
     rfft,
     scaled,
@@ -72,15 +71,14 @@ class BlurPreconditioner:
             kind = self.dtype if self._is_mirrored else np.result_type(self.dtype, np.complex64)
             self._filter = vector.astype(kind)
         else:
-            shape = strength.shape[: -blur.ndim] + power.shape
-            powers = np.broadcast_to(power, shape)
-            self._filter = damping(powers, strength, dtype=self.dtype)
+            self._filter = power.astype(self.dtype, copy=False)
+        self._strength = strength.astype(self.dtype)
 
     def whitened(self, multiply: Linear) -> tuple[Linear, float]:
         """S M S^T, where S^T S is the filter between its scalings; and ln det M less its own."""
         if not (self._is_mirrored and self._scaling.all()) or self._blur.has_exposures:
             return multiply, 0.0
-        root, ndim = np.sqrt(self._filter), self._blur.ndim
+        root, ndim = (1 + self._strength * self._filter) ** -0.5, self._blur.ndim
 
         def product(modes: Array) -> Array:
             x = self._scaling * cosine_transform(root * modes, ndim, forward=False)
@@ -90,7 +88,7 @@ class BlurPreconditioner:
 
     def __call__(self, residual: Array) -> tuple[Array, float]:
         """The product, and its inner product with the residual."""
-        blur, steps = self._blur, _Steps(self._blur, self._filter, residual)
+        blur, steps = self._blur, _Steps(self._blur, self._filter, self._strength, residual)
         ends = self._scaling, self._direct
         if self._is_mirrored and not self._holes:
             return cosine_sweep(residual, blur.ndim, replace(steps, ends=ends))
@@ -110,7 +108,9 @@ class BlurPreconditioner:
 @dataclass
 class _Steps:
     blur: Convolution
+    #: The blur's power; or with exposures, each mode's vector.
     filter: Array
+    strength: Array
     x: Array
     #: The scaling and the direct term, if they are applied here.
     ends: tuple[Array, Array] | None = None
@@ -127,7 +127,7 @@ class _Steps:
         if self.blur.has_exposures:
             modes -= own * np.sum(own.conj() * modes, axis=0)
         else:
-            multiply_by(modes, own)
+            _damp(modes, own, part(self.strength))
 
     def leave(self, part: Part, result: Array, out: Array) -> float:
         return _finish(out, *map(part, (*self.ends, self.x)))[0] if self.ends else 0.0
@@ -146,9 +146,9 @@ def _scalings(xp: Any, logs: Array, gain: Array, typical: Array, evening: Any, s
     gain[...] = _DIRECT / gain if seen is None else xp.where(seen, _DIRECT / gain, 0)
 
 
-@mapped
-def damping(xp: Any, power: Array, strength: Array) -> Array:
-    return 1 / (1 + strength * power)
+@fused
+def _damp(xp: Any, modes: Array, power: Array, strength: Array) -> None:
+    modes /= 1 + strength * power
 
 
 @fused

@@ -239,7 +239,7 @@ def _footprints(x: Array, widths: Widths, shape: Shape, sign: int, tolerance: fl
     edges = np.linspace(x[0], x[-1], count + 1)
     reach = shape.reach(tolerance) * max(widths.values)
     origins = np.searchsorted(x, edges[:-1] - reach)
-    box = max((np.searchsorted(x, edges[1:] + reach) - origins).max(), 1)
+    box = int((np.searchsorted(x, edges[1:] + reach) - origins).max(initial=1))
     what = f"a table of lines at {count} places, each {box} points wide,"
     memory.require(36.0 * count * len(nodes(1)) * box, what, "fit a part of the range at a time")
     centres = edges[:-1, None, None] + nodes(1) * (edges[1] - edges[0])

@@ -187,7 +187,8 @@ def _bins(level: Array, noise: Array, fewest: int) -> list[slice]:
 def _bases(ndim: int) -> tuple[Array, Array]:
     """As rows: a block's polynomials of the highest degrees, and those of middling degree."""
     line = np.linalg.qr(np.vander(np.linspace(-1, 1, _SIDE), increasing=True)).Q.T
-    basis, degrees = reduce(np.kron, [line] * ndim), np.indices((_SIDE,) * ndim).reshape(ndim, -1)
+    lines: list[Array] = [line] * ndim
+    basis, degrees = reduce(np.kron, lines), np.indices((_SIDE,) * ndim).reshape(ndim, -1)
     is_fine = degrees.mean(axis=0) >= _SIDE - 2
     return basis[is_fine], basis[~is_fine & (degrees.min(axis=0) >= 2)]
 

@@ -108,7 +108,7 @@ def _slope(bead: Array, peak: Place) -> Array:
         line = (
             (np.arange(bead.shape[axis]) - peak[axis])
             * (places @ profile)
-            / max(places @ places, 1)
+            / max(float(places @ places), 1)
         )
         slope = slope + line.reshape(-1, *[1] * (bead.ndim - 1 - axis))
     return slope

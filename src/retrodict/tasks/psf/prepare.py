@@ -57,7 +57,7 @@ def trimmed(
 def padded_alike(psfs: list[Array]) -> list[Array]:
     """Odd-sided PSFs, each centred in the largest one's shape."""
     shape = np.max([psf.shape for psf in psfs], axis=0)
-    return [np.pad(psf, ((shape - psf.shape) // 2)[:, None]) for psf in psfs]
+    return [np.pad(psf, (np.subtract(shape, psf.shape) // 2).reshape(-1, 1)) for psf in psfs]
 
 
 def _pedestal(psf: Array) -> float:
