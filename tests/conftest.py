@@ -25,5 +25,6 @@ def real_images():
 
 
 def pytest_configure():
-    # Parallel workers inherit this. Their idle BLAS threads would otherwise fight for the cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Parallel workers inherit these. Their threads would otherwise fight for the cores.
+    for name in ("OPENBLAS_NUM_THREADS", "DUCC0_NUM_THREADS"):
+        os.environ.setdefault(name, "1")

@@ -18,6 +18,12 @@ from retrodict.solvers import Problem, solve
 from retrodict.solvers import problem as problems
 
 
+@pytest.fixture(autouse=True)
+def three_threads(monkeypatch):
+    for module in (sweeps, threads):
+        monkeypatch.setattr(module, "cores", lambda: 3)
+
+
 @pytest.fixture(params=[False, True], ids=["whole", "in pieces"])
 def pieces(request, monkeypatch):
     if request.param:

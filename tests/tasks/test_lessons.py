@@ -6,7 +6,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from retrodict.methods import METHODS, Options
-from retrodict.tasks.deconvolve import MAPS, Settings, deconvolve, learn, sample_side
+from retrodict.tasks.deconvolve import deconvolve, learn, sample_side
+from retrodict.tasks.job import MAPS, Settings
 
 SETTINGS = Settings(
     "mem", "auto", "open", None, True, True, True, None, None, None, False, 1,

@@ -14,6 +14,7 @@ from ..operators.convolution import Boundary
 from ..scale.varying import PsfGrid
 from ..solvers import MAX_ITERATIONS
 from ..tasks import deconvolve as task
+from ..tasks.job import Lessons, Settings
 from ..tasks.psf.profiles import PsfModel
 from ..tasks.screening import Noise
 from .assemble import assemble
@@ -157,7 +158,7 @@ def deconvolve(
     )
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
-    settings = task.Settings(
+    settings = Settings(
         method=method,
         noise=noise,
         boundary=boundary,
@@ -186,7 +187,7 @@ def _is_on_gpu(given: Any) -> bool:
 
 
 def _fit(
-    data: Any, psf: Any, settings: task.Settings, options: Options, lessons: task.Lessons | None
+    data: Any, psf: Any, settings: Settings, options: Options, lessons: Lessons | None
 ) -> Posterior:
     done = task.deconvolve(data, psf, settings, options, lessons)
     fine = done.oversampling

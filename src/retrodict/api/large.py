@@ -10,7 +10,7 @@ from ..scale.budget import TooLargeError, active_client, default_budget, local_b
 from ..scale.frames import Frames, is_dask
 from ..scale.plan import learned_course, make_plan, whole_needs
 from ..scale.tile import Fit
-from ..tasks.deconvolve import Settings
+from ..tasks.job import Settings
 
 
 def within_memory(

@@ -52,12 +52,11 @@ def entries_of(components: Samples, resolution: Array) -> list[Array]:
     owners = components.owners
     centres = points[owners == np.flatnonzero(components.counts == number)[-1]]
     least = max(_RAREST * len(components.counts), 1)
-    sizes: Array
     for _ in range(4):
         labels = _matched(points, owners, centres)
-        sizes = np.bincount(labels + 1, minlength=len(centres) + 1)[1:]
+        members = np.bincount(labels + 1, minlength=len(centres) + 1)[1:]
         sums = [np.bincount(labels + 1, along, len(centres) + 1)[1:] for along in points.T]
-        centres = (np.column_stack(sums) / sizes.clip(1)[:, None])[sizes > 0]
+        centres = (np.column_stack(sums) / members.clip(1)[:, None])[members > 0]
         centres = np.concatenate([centres, _crowds(points[labels < 0], least)])
     labels = _matched(points, owners, centres)
     order = np.argsort(labels, kind="stable")

@@ -201,7 +201,7 @@ def _fit(
     from .. import api
     from ..io.images import open_image
     from ..scale.budget import TooLargeError
-    from ..tasks.deconvolve import MAPS
+    from ..tasks.job import MAPS
 
     images, options = [open_image(name) for name in names], dict(options)
     has_channels = len(names) == 1 and (options["channel_axis"] or images[0].metadata.channel_axes)

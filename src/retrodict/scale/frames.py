@@ -16,9 +16,9 @@ from ..io.metadata import Image, Metadata
 from ..io.stored import Stored, Window, shape_of
 from ..likelihoods.base import NoDataError
 from ..methods import Options
-from ..tasks.deconvolve import MAPS, Settings, check_settings, voxel_of
 from ..tasks.exposure import Exposure
 from ..tasks.inputs import Inputs, sort_inputs
+from ..tasks.job import MAPS, Settings, check_settings, voxel_of
 from ..tasks.layout import Layout, per_exposure
 from ..tasks.oversampling import Oversampling
 from ..tasks.psf.microscope import WidefieldPSF

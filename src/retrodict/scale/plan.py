@@ -12,7 +12,8 @@ from ..arrays import Shape
 from ..io.stored import Stored, Window
 from ..memory import size_text
 from ..methods.options import Strip, quietly
-from ..tasks.deconvolve import Lessons, learn, sample_side
+from ..tasks.deconvolve import learn, sample_side
+from ..tasks.job import Lessons
 from ..tasks.psf.profiles import per_axis
 from .budget import local_budget
 from .footprint import TO_LEARN, Footprint, field_range

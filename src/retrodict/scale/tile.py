@@ -12,7 +12,7 @@ from ..arrays import Array, Shape
 from ..io.npy import open_npy, write_npy
 from ..io.output import atomically
 from ..io.stored import shape_of
-from ..tasks.deconvolve import Lessons
+from ..tasks.job import Lessons
 from .budget import holding
 from .checkpoint import Checkpoint, digest
 from .frames import Fitter, Part, loaded, with_gaps

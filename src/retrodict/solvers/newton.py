@@ -9,7 +9,6 @@ The slope is kept apart from A^T u / alpha until the end. Tying them, as the pur
 any overshoot through an exponential, and the worst pixel then sets the step for the whole image.
 """
 
-from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -23,19 +22,15 @@ from ..arrays import (
     dot,
     fused,
     mapped,
-    multiply_by,
     namespace,
     scaled,
     summed,
 )
 from ..likelihoods import GaussianNoise
 from ..operators import Convolution
-from .filling import Filling
 from .problem import Problem
-from .separable import solve_separately
+from .solution import GAP_PER_DATUM, Solution, default_tolerance
 
-#: The default gap at which large problems stop, in nats a datum.
-GAP_PER_DATUM = 1 / 20_000
 _MOST_STEPS = 200
 # Each linear solve aims to leave this share of the gap.
 _FORCING = 0.08
@@ -45,23 +40,6 @@ _LINEAR_FORCING = 1e-8
 _MEMORY = 4
 
 
-@dataclass(frozen=True)
-class Solution:
-    problem: Problem
-    alpha: float
-    slope: Array
-    multiplier: Array
-    hidden: Array
-    prediction: Array
-    chi2: float
-    entropy: float
-    #: An upper bound on how far the objective is above its minimum, in nats.
-    gap: float
-    converged: bool
-    steps: int
-    iterations: int
-
-
 class _Point(NamedTuple):
     slope: Array
     hidden: Array
@@ -69,66 +47,7 @@ class _Point(NamedTuple):
     entropy: float
 
 
-def default_tolerance(problem: Problem) -> float:
-    count = problem.likelihood.count
-    if problem.solver != "iterative":
-        return 1e-10 * max(count, 100)
-    # Small problems are cheap to finish off.
-    return count * GAP_PER_DATUM * min(1, count / 50_000) ** 2
-
-
-def solve(
-    problem: Problem,
-    alpha: float,
-    start: Solution | None = None,
-    tolerance: float | None = None,
-    effort: int | None = None,
-    *,
-    slack: float = 0.0,
-) -> Solution:
-    """Minimise chi²/2 - alpha S until the gap is under `tolerance` nats, or `effort` runs out.
-
-    A fit that is sure to be poor may stop at a gap of `slack` times its excess over n / 2.
-    """
-    noise = problem.likelihood
-    is_gaussian = isinstance(noise, GaussianNoise)
-    if (
-        problem.solver == "modes"
-        and isinstance(noise, GaussianNoise)
-        and not problem.prior.is_positive
-    ):
-        return _solve_by_modes(problem, noise, alpha)
-    if problem.is_fillable:
-        start = _solve_by_filling(problem, alpha, tolerance or default_tolerance(problem))
-        if start.converged:
-            return start
-    curvature = (
-        _typical_curvature(problem, noise.root_weight(problem.base)) if is_gaussian else None
-    )
-    effort = effort or problem.max_iterations
-    if problem.is_coarse and (tolerance or np.inf) >= default_tolerance(problem):
-        rough = _newton(problem, alpha, start, tolerance, effort, slack, curvature, np.float32)
-        if rough.converged or rough.iterations >= effort:
-            return rough
-        fine = _newton(
-            problem, alpha, rough, tolerance, effort - rough.iterations, slack, curvature
-        )
-        spent = {
-            name: getattr(rough, name) + getattr(fine, name) for name in ("steps", "iterations")
-        }
-        return replace(fine, **spent)
-    small = problem.implicit()
-    if small is None:
-        return _newton(problem, alpha, start, tolerance, effort, slack, curvature)
-    start = start and replace(start, multiplier=np.zeros(small.forward.output_shape))
-    found = _newton(small, alpha, start, tolerance, effort, slack, curvature)
-    prediction = problem.predict(found.hidden)
-    residuals = noise.residuals(prediction)
-    u, chi2 = noise.root_weight(prediction) * residuals, dot(residuals, residuals)
-    return replace(found, problem=problem, multiplier=u, prediction=prediction, chi2=chi2)
-
-
-def _newton(
+def newton(
     problem: Problem,
     alpha: float,
     start: Solution | None,
@@ -201,7 +120,7 @@ def _newton(
 
         curvature = fixed_curvature
         if curvature is None:
-            curvature = _typical_curvature(problem, root_weight)
+            curvature = typical_curvature(problem, root_weight)
         recent = [*recent[1 - _MEMORY :], (misfit, entropy)]
         ceiling = max(fit - alpha * own for fit, own in recent) + barrier + rounding
         for length in 0.5 ** np.arange(40):
@@ -242,43 +161,6 @@ def at_model(problem: Problem, alpha: float) -> Solution:
     return Solution(problem, alpha, *fields, chi2, 0.0, 0.0, True, steps=0, iterations=0)
 
 
-def _solve_by_modes(problem: Problem, likelihood: GaussianNoise, alpha: float) -> Solution:
-    root_weight = likelihood.root_weight(problem.base)
-    weight = root_weight**2
-    normal = problem.forward.normal_diagonal(weight)
-    assert normal is not None
-    misses = likelihood.data - problem.base
-    misses *= weight
-    pulled = problem.forward.adjoint(misses)
-    slope, hidden, entropy = solve_separately(problem.prior, alpha, normal, pulled)
-    prediction = problem.predict(hidden)
-    u = np.subtract(likelihood.data, prediction, out=misses)
-    u *= root_weight
-    chi2 = dot(u, u)
-    u *= root_weight
-    return Solution(problem, alpha, slope, u, hidden, prediction, chi2, entropy, 0.0, True, 1, 0)
-
-
-def _solve_by_filling(problem: Problem, alpha: float, tolerance: float) -> Solution:
-    blur, noise, model = problem.forward, problem.likelihood, float(problem.prior.model)
-    assert isinstance(blur, Convolution)
-    root_weight = noise.root_weight(problem.base)
-    unit = float(root_weight.max())
-    filling = Filling(blur, unit**2 * model / alpha, noise.valid)
-    x, gap, passes = filling.solve(white := noise.residuals(problem.base), tolerance)
-    slope = filling.hidden(x)
-    multiply_by(slope, unit / alpha)
-    u, hidden = scaled(x[blur.inside], root_weight), scaled(slope, model)
-    # The holes' own predictions are not among the filled data that are kept.
-    if root_weight.ndim:
-        prediction = problem.predict(hidden)
-    else:
-        prediction = scaled(x[blur.inside], -1 / unit, out=white)
-        add_scaled(prediction, noise.data, None)
-    totals = dot(u, u) / unit**2, -dot(slope, hidden) / 2, gap, gap <= tolerance
-    return Solution(problem, alpha, slope, u, hidden, prediction, *totals, 1, passes)
-
-
 def _point(problem: Problem, slope: Array) -> _Point:
     hidden = problem.prior.hidden(slope)
     return _Point(slope, hidden, problem.predict(hidden), problem.prior.entropy(slope, hidden))
@@ -316,7 +198,7 @@ def _glow(problem: Problem) -> Array:
     return field * (np.abs(likelihood.observed()).mean() or 1) / level
 
 
-def _typical_curvature(problem: Problem, root_weight: Array) -> Array:
+def typical_curvature(problem: Problem, root_weight: Array) -> Array:
     """Roughly the diagonal of A^T W A."""
     forward = problem.forward
     if problem.is_blur and isinstance(forward, Convolution):
@@ -328,7 +210,7 @@ def _typical_curvature(problem: Problem, root_weight: Array) -> Array:
     signs = (2.0 * beside(one, root_weight) - 1 for one in bits)
     squares = sum(forward.adjoint(root_weight * z) ** 2 for z in signs) / probes
     mean = np.mean(squares) + 1e-300
-    return mean if probes == 1 else squares + 1e-6 * mean
+    return beside(mean if probes == 1 else squares + 1e-6 * mean, root_weight)
 
 
 @summed

@@ -13,8 +13,10 @@ from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import Identity, Parts
 from ..operators.nonlinear import NonlinearResponse, derivative_of, value_of
 from ..priors import Prior
-from .newton import Solution, at_model, default_tolerance, solve
+from .dispatch import solve
+from .newton import at_model
 from .problem import MAX_ITERATIONS, Problem, Solver
+from .solution import Solution, default_tolerance
 
 _MOST_STEPS, _MOST_HALVINGS = 100, 20
 # The share of the promised fall that a step must deliver.
