@@ -28,6 +28,10 @@ def _svd(matrix: Array) -> tuple[Array, Array, Array]:
     return np.linalg.svd(matrix, full_matrices=False)
 
 
+def _is_same(a: Array, b: Array) -> bool:
+    return a is b or bool((abs(a - b) <= 1e-15 * a).all())
+
+
 class Compression:
     """diag(root_weight) A = directions @ rows, with the fewest orthonormal directions."""
 
@@ -52,8 +56,8 @@ class Compression:
         if self._is_compressed and not root_weight.ndim:
             rows = self._matrix if root_weight == 1 else root_weight * self._matrix
             return np.eye(len(rows)), rows
-        # Gaussian noise passes the same weights every time.
-        if self._latest is None or self._latest[0] is not root_weight:
+        # Gaussian noise passes the same weights every time, and a sample's fit all but the same.
+        if self._latest is None or not _is_same(self._latest[0], root_weight):
             weighted = np.broadcast_to(root_weight, self._shape).reshape(-1, 1) * self._matrix
             # Columns may be in any units, so rank is judged with each scaled to unit length.
             lengths = np.sqrt(np.einsum("ij,ij->j", weighted, weighted))
