@@ -1,7 +1,5 @@
 """The result of maximum entropy for a decay: a continuous distribution of rates."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The result of mapping mass from shear."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What the kinds of result have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

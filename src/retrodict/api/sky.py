@@ -1,7 +1,5 @@
 """The result of a separation: a map of each component, made when it is asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property

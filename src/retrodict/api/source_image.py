@@ -1,7 +1,5 @@
 """The result of imaging from visibilities or from modulated counts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace

@@ -1,7 +1,5 @@
 """The result of a deconvolution in tiles."""
 
-from __future__ import annotations
-
 import shutil
 import warnings
 from collections.abc import Mapping, Sequence

@@ -11,7 +11,7 @@ matching part from any array that broadcasts against the whole.
 from collections.abc import Callable
 from functools import partial
 from math import prod
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import ducc0
 import numpy as np
@@ -20,7 +20,6 @@ from .devices import Array, Shape, is_on_gpu, namespace
 from .threads import THREADED_SIZE, WHOLE_SIZE, cores, share_out
 from .transforms import cosine_transform, cosine_workspace, irfft, rfft
 
-_T = TypeVar("_T")
 Part = Callable[[Any], Any]
 
 _PIECE = 524_288  # bytes
@@ -138,14 +137,14 @@ def _is_large(x: Array, ndim: int) -> bool:
     return ndim > 1 and not is_on_gpu(x) and prod(x.shape[-ndim:]) >= WHOLE_SIZE
 
 
-def _by_frames(function: Callable[[Part], _T], x: Array, ndim: int, has_frames: bool) -> list[_T]:
+def _by_frames[T](function: Callable[[Part], T], x: Array, ndim: int, has_frames: bool) -> list[T]:
     if not has_frames or is_on_gpu(x) or 4 * x.size < THREADED_SIZE:
         return [function(lambda whole: whole)]
     length = x.shape[-ndim - 1]
     return _cut(function, -ndim - 1, length, -(-length // min(cores(), 4)))
 
 
-def _in_pieces(function: Callable[[Part], _T], x: Array, ndim: int, axis: int) -> list[_T]:
+def _in_pieces[T](function: Callable[[Part], T], x: Array, ndim: int, axis: int) -> list[T]:
     length = x.shape[axis - ndim]
     width = max(_PIECE * length // (x.size * x.itemsize), 1)
     if ndim == 2:
@@ -153,8 +152,8 @@ def _in_pieces(function: Callable[[Part], _T], x: Array, ndim: int, axis: int) -
     return _cut(function, axis - ndim, length, width)
 
 
-def _cut(function: Callable[[Part], _T], axis: int, length: int, width: int) -> list[_T]:
-    def piece(index: int) -> _T:
+def _cut[T](function: Callable[[Part], T], axis: int, length: int, width: int) -> list[T]:
+    def piece(index: int) -> T:
         where = (..., slice(index * width, (index + 1) * width), *[slice(None)] * (-1 - axis))
         return function(lambda x: x[where] if np.ndim(x) >= -axis and x.shape[axis] > 1 else x)
 

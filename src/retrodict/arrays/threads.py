@@ -6,16 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
-from itertools import product
+from itertools import pairwise, product, starmap
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 import ducc0
 import numpy as np
 
 from .devices import Array, Shape, is_on_gpu
-
-_T = TypeVar("_T")
 
 #: Below this many elements, waking a second thread costs more than it saves.
 THREADED_SIZE = 150_000
@@ -47,7 +45,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def map_on_cores(function: Callable[[int], _T], count: int, size: int) -> Iterator[_T]:
+def map_on_cores[T](function: Callable[[int], T], count: int, size: int) -> Iterator[T]:
     """`function` of 0 .. count - 1, side by side if arrays of `size` are too small to share out."""
     if size >= THREADED_SIZE or size < 10_000 or count == 1:  # tiny arrays only queue for the GIL
         yield from map(function, range(count))
@@ -66,7 +64,7 @@ def block_length(x: Array, on_host: int) -> int:
     return 1024 * on_host if is_on_gpu(x) else on_host
 
 
-def share_out(function: Callable[[int], _T], count: int) -> list[_T]:
+def share_out[T](function: Callable[[int], T], count: int) -> list[T]:
     """`function` of 0 .. count - 1, by the caller and by whichever standing threads are free."""
     results: list[Any] = [None] * count
     indices = iter(range(count))
@@ -85,7 +83,7 @@ def share_out(function: Callable[[int], _T], count: int) -> list[_T]:
     return results
 
 
-def in_blocks(function: Callable[..., _T], *arrays: Any) -> list[_T]:
+def in_blocks[T](function: Callable[..., T], *arrays: Any) -> list[T]:
     """`function` of matching pieces that fit the cache, on all cores. Numbers pass whole.
 
     The first array has the full shape, and the others broadcast to it. A GPU takes them whole.
@@ -100,7 +98,7 @@ def in_blocks(function: Callable[..., _T], *arrays: Any) -> list[_T]:
         for one, cut in zip(arrays, is_cut, strict=True)
     ]
 
-    def piece(index: int) -> _T:
+    def piece(index: int) -> T:
         return function(*[one[blocks[index]] if cut else one for one, cut in whole])
 
     return share_out(piece, len(blocks))
@@ -111,7 +109,7 @@ def _blocks(shape: Shape, most: int) -> list[Any]:
     axis = next(axis for axis in range(len(shape)) if prod(shape[axis + 1 :]) <= most)
     count = -(-shape[axis] // (most // prod(shape[axis + 1 :])))
     edges = [index * shape[axis] // count for index in range(count + 1)]
-    return list(product(*map(range, shape[:axis]), map(slice, edges, edges[1:])))
+    return list(product(*map(range, shape[:axis]), starmap(slice, pairwise(edges))))
 
 
 @cache

@@ -6,14 +6,12 @@ footprint table's cells. An atom is a row of (position, amplitude). Data are whi
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numba
 
 from ..arrays import Array
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 AMPLITUDE = 3
 _FILES = ("chain", "compiled", "counts", "distinct", "glide", "group", "moves", "tiles")
@@ -27,7 +25,7 @@ _UNWRAPPED: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _UNCOUNTED: dict[str, Any] = _UNWRAPPED | {"_nrt": False}
 
 
-def entry(function: _Function) -> _Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """For code that Python calls, which is cached on disk.
 
     Numba would miss a change in another file, so the cache's name holds a checksum of them all.
@@ -37,11 +35,11 @@ def entry(function: _Function) -> _Function:
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     return numba.njit(**_UNWRAPPED)(function)
 
 
-def inner(function: _Function) -> _Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """For code that allocates nothing. Counting references to its arrays would treble its cost."""
     return numba.njit(**_UNCOUNTED)(function)
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from ..arrays import Array, cores
 from .chain import advance
 from .compiled import Rules
 from .target import Target
-
-_T = TypeVar("_T")
-_U = TypeVar("_U")
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class Chain:
         )
         return Stretch(*record)  # type: ignore[arg-type]
 
-    def branch(self, hyper: Array, rng: np.random.Generator) -> "Chain":
+    def branch(self, hyper: Array, rng: np.random.Generator) -> Chain:
         return replace(self, nuisance=self.nuisance.copy(), hyper=hyper.copy(), rng=rng)
 
 
@@ -60,7 +56,7 @@ def steady(sweeps: int, exactness: float = 1.0) -> Array:
     return schedule_of(np.ones(sweeps), exactness)
 
 
-def on_cores(function: Callable[[_T], _U], items: Iterable[_T]) -> list[_U]:
+def on_cores[T, U](function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """The compiled code releases Python's lock, so threads are enough."""
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(function, items))

@@ -45,7 +45,7 @@ class Footprints:
         weights = polynomials[:, self.degrees[:, 0]]
         return np.einsum("pt,pte->ep", weights, self.coefficients[self.entries[cells]])
 
-    def through(self, linear: Callable[[Array], Array]) -> "Footprints":
+    def through(self, linear: Callable[[Array], Array]) -> Footprints:
         """Dense footprints, after a linear map of the data that acts on each column."""
         assert self.basis is not None
         basis = linear(self.basis)

@@ -21,10 +21,10 @@ class Nuisance:
     deviations: Array
 
     @staticmethod
-    def none(shape: tuple[int, ...]) -> "Nuisance":
+    def none(shape: tuple[int, ...]) -> Nuisance:
         return Nuisance(sparse.csr_array((0, prod(shape))), np.empty(0), np.empty(0))
 
-    def plus(self, term: Array, mean: float, deviation: float) -> "Nuisance":
+    def plus(self, term: Array, mean: float, deviation: float) -> Nuisance:
         means, deviations = np.r_[self.means, mean], np.r_[self.deviations, deviation]
         return Nuisance(
             sparse.vstack([self.terms, sparse.csr_array(term[None])], "csr"), means, deviations

@@ -18,7 +18,7 @@ class Samples:
     counts: Array
 
     @staticmethod
-    def of(each: Sequence[Array]) -> "Samples":
+    def of(each: Sequence[Array]) -> Samples:
         return Samples(np.concatenate(each), np.array([len(one) for one in each]))
 
     @property

@@ -41,7 +41,7 @@ class Target:
     #: For dense footprints: from compressed data to the whole, along a first axis.
     _expanded: Callable[[Array], Array] | None
 
-    def holding(self, nuisance: Array) -> "Target":
+    def holding(self, nuisance: Array) -> Target:
         """With the nuisance terms taken out of the Gaussian data, at these values."""
         data = self.data
         fit = np.bincount(

@@ -1,7 +1,5 @@
 """Many independent fits: in parallel, and resumed if they were interrupted."""
 
-from __future__ import annotations
-
 import pickle
 import warnings
 from collections.abc import Callable, Sequence

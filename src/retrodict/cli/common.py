@@ -1,7 +1,5 @@
 """What every command shares: its output options, progress, errors and exit status."""
 
-from __future__ import annotations
-
 import json
 import re
 import warnings
@@ -9,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 if TYPE_CHECKING:
     from ..api import Atoms, Posterior
 
-Result: TypeAlias = "Atoms | Posterior"
+type Result = "Atoms | Posterior"
 
 NOT_CONVERGED, BAD_INPUT = 1, 2
 _REPORT_SUFFIXES = (".png", ".pdf", ".svg")

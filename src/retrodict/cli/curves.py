@@ -1,7 +1,5 @@
 """What the commands on curves share: reading their tables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

@@ -80,7 +80,7 @@ def decay(
     options |= {"mean_atoms": mean_atoms, "mean_amplitude": mean_amplitude}
     options |= {"chains": chains, "draws": draws, "seed": seed}
 
-    def jobs_of(path: Path, curve: "Curve", errors: Any) -> Iterator[batch.Job]:
+    def jobs_of(path: Path, curve: Curve, errors: Any) -> Iterator[batch.Job]:
         own_unit = unit or curve.x_unit
         shared = {
             "noise": curves.noise_of(curve, noise, errors),
@@ -110,7 +110,7 @@ def _fit(
     return api.fit_decay(t, y, **options, progress=progress)
 
 
-def _on_times(response: "Curve", curve: "Curve") -> Any:
+def _on_times(response: Curve, curve: Curve) -> Any:
     """A bare list of channels lies on the decay's times."""
     if response.x_name == "channel" and curve.x_name != "channel":
         return response.y
@@ -121,7 +121,7 @@ def _on_times(response: "Curve", curve: "Curve") -> Any:
     return response.x, response.y
 
 
-def _conditions(curve: "Curve", told: dict[str, float | None], unit: str) -> Any:
+def _conditions(curve: Curve, told: dict[str, float | None], unit: str) -> Any:
     """A Scattering for each curve, from the options and the file; None without an angle."""
     import numpy as np
 

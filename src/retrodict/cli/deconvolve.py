@@ -234,7 +234,7 @@ def _one_or_all(values: list[Any]) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
-def _per_exposure(metadata: "Metadata", exposure: Any) -> "Metadata":
+def _per_exposure(metadata: Metadata, exposure: Any) -> Metadata:
     from ..io.fits import per_unit_of
     from ..io.metadata import Metadata
 

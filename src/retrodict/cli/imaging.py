@@ -1,7 +1,5 @@
 """What the commands that make images from Fourier data share."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -62,7 +62,7 @@ def lensing(
     """Map the mass of a cluster from the shapes of the galaxies behind it."""
     from .. import api
 
-    def work(progress: Callable[[str], None]) -> "common.Result":
+    def work(progress: Callable[[str], None]) -> common.Result:
         circles = [_circle(text) for text in aperture or ()]
         shapes = api.read_shear(
             file,

@@ -48,7 +48,7 @@ class SkyFiles:
         try:
             with warnings.catch_warnings(action="error"):  # an empty file only warns
                 table = np.loadtxt(path.read_text().replace(",", " ").splitlines(), ndmin=2).T
-        except (ValueError, UserWarning):
+        except ValueError, UserWarning:
             table = np.zeros((0, 0))
         if len(table) < least:
             raise ValueError(

@@ -95,7 +95,7 @@ def visibilities(
         options["flux"] = flux and numbers(flux, "flux")
         circles = imaging.circles(region, found[0].pointing.unit)
 
-    def work(progress: Callable[[str], None]) -> Iterator["common.Result | ValueError"]:
+    def work(progress: Callable[[str], None]) -> Iterator[common.Result | ValueError]:
         for observed in found:
             if sigma is not None:  # flagged rows stay so
                 own = 0 if observed.sigma is None else np.asarray(observed.sigma)

@@ -1,7 +1,5 @@
 """Plain records of what a method found and chose."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce

@@ -26,7 +26,7 @@ def world_columns(metadata: Metadata, positions: Array) -> dict[str, Array]:
     with warnings.catch_warnings(action="ignore"):  # about cards that the user's own file had
         try:
             wcs = WCS(header, naxis=2)
-        except (ValueError, MemoryError):  # as wcslib reports a header that makes no sense
+        except ValueError, MemoryError:  # as wcslib reports a header that makes no sense
             return {}
     if not wcs.has_celestial:
         return {}

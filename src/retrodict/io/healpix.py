@@ -1,7 +1,5 @@
 """Maps of the sky in FITS files: HEALPix tables, and images of a patch."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from contextlib import suppress
@@ -170,7 +168,9 @@ def _from_table(hdu: Any, header: Any, column: int | str | None, path: Path) -> 
 def _columns(names: list[str], column: int | str | None, first: int) -> list[int]:
     if column is None:
         following = names[first + 1 : first + 3]
-        has_q_and_u = len(following) == 2 and all(map(re.fullmatch, (_Q, _U), following))
+        has_q_and_u = len(following) == 2 and all(
+            map(re.fullmatch, (_Q, _U), following, strict=False)
+        )
         return list(range(first, first + 1 + 2 * has_q_and_u))
     known = {str(n + 1): n for n in range(len(names))} | {name: n for n, name in enumerate(names)}
     if str(column).upper() not in known:

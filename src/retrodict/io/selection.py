@@ -42,7 +42,7 @@ def in_span(edges: Array, wanted: Span | None, name: str) -> Array:
     parts: Any = re.split(r"(?<![eE])[-,]", wanted) if isinstance(wanted, str) else np.ravel(wanted)
     try:
         low, high = sorted(map(float, [*parts] * (2 // len(parts))))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise ValueError(
             f"the {name} must be a number, or a range such as 12-25, not {wanted!r}"
         ) from None

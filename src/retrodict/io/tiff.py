@@ -42,7 +42,7 @@ def _read(path: Path, window: Window | None) -> Array:
             need_dask("reading part of it")
         try:
             return _decoded(series, window) if window else series.asarray()
-        except (ValueError, ImportError):
+        except ValueError, ImportError:
             if tiff.pages.first.compression != 1 and find_spec("imagecodecs") is None:
                 raise ValueError(NEEDS_CODECS) from None
             raise

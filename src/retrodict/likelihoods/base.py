@@ -1,7 +1,5 @@
 """The contract that every likelihood keeps."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy

@@ -1,7 +1,5 @@
 """Gaussian noise: independent or correlated, on real or complex data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A first look at blurred data, by linear filters alone: their level, floor and spectrum."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any

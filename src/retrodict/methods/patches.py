@@ -48,7 +48,9 @@ def representative(whole: Glance, strip: Strip | None = None) -> Patches:
         return Patches(whole, np.ones(()))
 
     starts = [np.arange(0, n, s).clip(0, n - s) for n, s in zip(field, side, strict=True)]
-    tiles = [tuple(map(slice, corner, np.add(corner, side))) for corner in product(*starts)]
+    tiles = [
+        tuple(map(slice, corner, np.add(corner, side), strict=True)) for corner in product(*starts)
+    ]
     drawn = (strip and strip.drawn) or draw(_activities(whole, starts, side).ravel(), side)
     weights = np.reshape([*drawn.values()], (-1, *[1] * whole.ndim))
 

@@ -28,7 +28,7 @@ class Reduction:
     directions: Array
     root_weight: Array
 
-    def scaled(self, factor: float) -> "Reduction":
+    def scaled(self, factor: float) -> Reduction:
         """For errors that are `factor` times as large."""
         return replace(
             self,
@@ -39,7 +39,7 @@ class Reduction:
             root_weight=self.root_weight / factor,
         )
 
-    def reweighted(self, data: Array, root_weight: Array) -> "Reduction":
+    def reweighted(self, data: Array, root_weight: Array) -> Reduction:
         """For other data and errors under the same mask, without going back to the matrix."""
         from scipy.linalg import qr
 
@@ -65,7 +65,7 @@ class Reduction:
         return fit, miss**2 + self.beyond, int(np.count_nonzero(found))
 
     @cached_property
-    def marginal(self) -> "Marginal":
+    def marginal(self) -> Marginal:
         axes, sizes, _ = np.linalg.svd(self.nuisance_rows, full_matrices=False)
         shrink = np.eye(len(axes)) - axes * (1 - 1 / np.hypot(1, sizes)) @ axes.T
         rows, data = shrink @ self.signal_rows, shrink @ self.data

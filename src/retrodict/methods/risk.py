@@ -9,8 +9,6 @@ The trace comes from nudging the data with random signs: to first order for a fi
 fitting the nudged `twin` for one that learns from the data, so that the learning is charged for.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice

@@ -4,8 +4,6 @@ Each direction has a model of its own, which follows the local size of that deri
 is cheap to cross, and dear to roughen along its length. Derivatives are in units of a typical one.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from math import log
 from typing import Any

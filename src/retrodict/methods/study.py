@@ -1,7 +1,5 @@
 """What the methods share while they make their choices, and what each of them offers to `auto`."""
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property

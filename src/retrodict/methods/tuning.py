@@ -1,7 +1,5 @@
 """What a method chose, apart from the data that it chose on, so that other data can share it."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, Self

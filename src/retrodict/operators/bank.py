@@ -1,7 +1,5 @@
 """Several fields, each through a filter of its own, summed into one signal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property

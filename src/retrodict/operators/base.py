@@ -1,7 +1,5 @@
 """The contract that every operator keeps, and composition."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from math import prod

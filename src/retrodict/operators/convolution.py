@@ -1,7 +1,5 @@
 """Convolution in one to three dimensions, by FFT."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property

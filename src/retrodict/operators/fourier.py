@@ -1,7 +1,5 @@
 """A real basis of Fourier modes, in which a periodic convolution separates mode by mode."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
 from math import prod

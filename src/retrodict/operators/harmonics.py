@@ -4,8 +4,6 @@ A field of angular power C_l has independent modes of variance C_l. A polarised 
 pixel], and its modes are [E or B, mode].
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any, Self

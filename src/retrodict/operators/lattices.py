@@ -1,7 +1,5 @@
 """Fields of Gaussian blobs, each on a lattice no finer than its width needs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate, combinations_with_replacement

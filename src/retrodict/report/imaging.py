@@ -1,7 +1,5 @@
 """The one-page report on an image made from visibilities or from modulated counts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Drawing visibilities and counts against their fit, and where they lie in the Fourier plane."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

@@ -6,12 +6,10 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
-from typing import Any, TypeVar
+from typing import Any
 
 from ..extras import need_dask
 from .budget import active_client, default_budget
-
-_T = TypeVar("_T")
 
 # A process takes about as long to start as a few small fits do.
 _JOBS_EACH = 4
@@ -45,7 +43,7 @@ class Crew:
     client: Any = None
 
     @classmethod
-    def for_jobs(cls, count: int, workers: int | None) -> "Crew | None":
+    def for_jobs(cls, count: int, workers: int | None) -> Crew | None:
         """None if they are best done in turn, here."""
         from ..arrays import cores
 
@@ -55,7 +53,7 @@ class Crew:
         size = min(workers, count) if workers else min(cores(), count // _JOBS_EACH, room)
         return cls(size) if size > 1 else None
 
-    def run(self, jobs: Mapping[int, Callable[[], _T]]) -> Iterator[tuple[int, _T]]:
+    def run[T](self, jobs: Mapping[int, Callable[[], T]]) -> Iterator[tuple[int, T]]:
         """Each result under its job's number, as it is ready."""
         pool, futures = self._executor(), {}
         try:

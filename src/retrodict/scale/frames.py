@@ -129,7 +129,7 @@ class Frames:
         return (1,) * (len(self.field) - len(self._psf.shape)) + self._psf.shape
 
     @cached_property
-    def fitter(self) -> "Fitter":
+    def fitter(self) -> Fitter:
         voxel = self._voxel if all(self._voxel) else None
         settings = replace(self._settings, channel_axis=(), voxel=voxel, maps={})
         return Fitter(settings, self._options, Metadata(spacing=self._voxel, spacing_unit="um"))

@@ -5,8 +5,6 @@ field x. It is held as (a, x) and as its products with d and with B's columns, f
 d.d, B^T d and B^T B are needed. The data themselves are then never visited.
 """
 
-from __future__ import annotations
-
 from math import prod
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A response, a likelihood and a prior, checked against each other and made real."""
 
-from __future__ import annotations
-
 from copy import copy
 from functools import cached_property
 from math import prod

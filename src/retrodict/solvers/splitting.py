@@ -5,8 +5,6 @@ derivatives and the signal each get a copy of their own, which its term of the o
 element by element; one linear solve, by FFT for a convolution, then reconciles the three.
 """
 
-from __future__ import annotations
-
 from copy import copy
 from typing import Any
 

@@ -35,7 +35,7 @@ class Exposure:
     def camera(self) -> tuple[Array | None, Array | None, Array | None]:
         return self.gain, self.offset, self.read_noise
 
-    def with_gaps(self) -> "Exposure":
+    def with_gaps(self) -> Exposure:
         """With NaN for all that is missing or saturated. The data are copied only if need be."""
         data = self.data
         positive = [v for v in (self.exposure, self.sigma, self.gain) if v is not None]

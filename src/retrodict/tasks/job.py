@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from math import prod
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from .psf.prepare import padded_alike
 from .psf.sources import Psf, PsfOptions, Source, make_psf, voxel_sizes
 from .screening import Noise, NoiseModel, Screened, Screening, choose_noise, screen
 
-_Outcome = TypeVar("_Outcome", bound=Outcome)
 # At least so many for each pixel.
 _GPU_BYTES = dict.fromkeys(METHODS, 250) | dict.fromkeys(("mem", "wiener", "fastmem"), 120)
 #: The options that may be maps, in the order of an Exposure's fields, with their defaults.
@@ -150,9 +149,9 @@ class Job:
         model = None if self._models is None else self._models[index // self.parts]
         return replace(self._options, model=model)
 
-    def fit(
-        self, method: Callable[[Convolution, Likelihood, Options], _Outcome], index: int
-    ) -> tuple[_Outcome, Widening]:
+    def fit[Found: Outcome](
+        self, method: Callable[[Convolution, Likelihood, Options], Found], index: int
+    ) -> tuple[Found, Widening]:
         settings, options = self._settings, self.options(index)
         blur, one = self.blurs[index], self.screened[index]
         is_given = any(settings.maps[name] is not None for name in ("sigma", "gain"))

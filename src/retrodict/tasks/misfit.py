@@ -7,7 +7,7 @@ seen there, shows only in the residuals; and a fit that strains after them rings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from ..priors import Entropy
 from ..solvers import Problem, Solution, solve
 from .psf.prepare import cropped, padded_alike
 from .screening import Screened
-
-_Outcome = TypeVar("_Outcome", bound=Outcome)
 
 # Residuals this many times their errors refute them, whatever the finest scales say.
 _MISFIT = 1.5
@@ -57,13 +55,13 @@ class Widening:
         )
 
 
-def fit_allowing_misfit(
+def fit_allowing_misfit[Found: Outcome](
     method: str,
-    fit: Callable[[Convolution, Likelihood, Options], _Outcome],
+    fit: Callable[[Convolution, Likelihood, Options], Found],
     blur: Convolution,
     screened: Screened,
     options: Options,
-) -> tuple[_Outcome, Widening]:
+) -> tuple[Found, Widening]:
     """`fit` is the named method's."""
     likelihood, widening = screened.likelihood, Widening()
     if not isinstance(likelihood, GaussianNoise):
@@ -137,6 +135,6 @@ def _busiest_crop(
     centre = step * np.array(np.unravel_index(activity.argmax(), activity.shape)) + step // 2
     first = centre // block * block
     corner = np.clip(centre - np.array(side) // 2, first, first + block - side)
-    crop: Any = (..., *map(slice, corner, corner + side))
+    crop: Any = (..., *map(slice, corner, corner + side, strict=True))
     psfs = padded_alike([cropped(psf, side) for psf in blur.psfs])
     return blur_by(psfs, side, "open", "cpu"), likelihood.select(lambda a: a[crop])

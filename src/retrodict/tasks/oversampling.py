@@ -24,7 +24,7 @@ class Oversampling:
     factors: Shape
 
     @classmethod
-    def of(cls, given: Any, ndim: int) -> "Oversampling":
+    def of(cls, given: Any, ndim: int) -> Oversampling:
         factors = per_axis(given, ndim, "oversample option")
         if not (np.isfinite(factors).all() and factors.min() >= 1 and not (factors % 1).any()):
             raise ValueError(f"The oversample option takes whole numbers from 1 up, not {given}.")

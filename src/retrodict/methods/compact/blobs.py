@@ -1,7 +1,5 @@
 """Maximum entropy on lattices of blobs, whose models and quanta are learned from fit to fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -145,7 +145,7 @@ def _blurred(fit: _Optimum, shape: Shape) -> tuple[Array, Array]:
     """The image averaged over each centre's error, which a cusp feels most, and its deviations."""
     variances = fit.covariance.diagonal().reshape(-1, SETTINGS)
     errors = np.sqrt(variances[:, 1:3].mean(axis=1)).repeat(SETTINGS)
-    slopes = np.array(list(map(smoothed, _slopes(fit.settings, shape), errors)))
+    slopes = np.array(list(map(smoothed, _slopes(fit.settings, shape), errors, strict=False)))
     # A halo's slope by its height is its own image.
     image = slopes[::SETTINGS].sum(axis=0)
     return image, np.tensordot(np.linalg.cholesky(fit.covariance).T, slopes, 1)

@@ -1,7 +1,5 @@
 """The shapes as the methods see them, and how well they measure a blob of mass."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

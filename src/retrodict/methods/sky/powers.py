@@ -4,8 +4,6 @@ The foregrounds' is learned only from the combinations of channels that hold no 
 likeness to the CMB then cannot bias it, as it does a blind minimum-variance map.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 

@@ -42,7 +42,7 @@ class Pilot:
     sign: int = 1
     fastest: float = np.inf
 
-    def starting(self, first: int) -> "Pilot":
+    def starting(self, first: int) -> Pilot:
         """Without the points between time zero and point `first`, which becomes the origin."""
         x = self.points.x
         used = self.used & ((x < 0) | (np.arange(len(x)) >= first))

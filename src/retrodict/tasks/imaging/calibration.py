@@ -1,7 +1,5 @@
 """Each group's noise scale, and the outliers, from the residuals of pilot fits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Visibilities and bins of counts alike, as rows that each sample one spatial frequency."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Self

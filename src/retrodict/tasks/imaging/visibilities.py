@@ -1,7 +1,5 @@
 """Rows of visibilities."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,7 +67,7 @@ class Fringes(Sampled):
             raise ValueError(f"The flux must be a positive number, or that and its error: {flux}.")
         error = given[1] if len(given) == 2 else _EXACT * np.sum(self.sigma**-2) ** -0.5
         row = 0, 0, -1, True, given[0], error
-        return Fringes(*map(np.append, vars(self).values(), row))
+        return Fringes(*map(np.append, vars(self).values(), row, strict=True))
 
 
 def fringes_of(observed: Visibilities) -> tuple[Fringes, Array, float]:

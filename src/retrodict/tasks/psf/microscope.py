@@ -84,16 +84,16 @@ class WidefieldPSF(PsfModel):
         ])  # fmt: skip
         return (psf if step else psf[0]) / psf.sum()
 
-    def _extent(self, lens: "_Lens") -> tuple[float, float]:
+    def _extent(self, lens: _Lens) -> tuple[float, float]:
         """How far to draw it, across and along the axis."""
         reach = _WIDEFIELD_REACH * lens.airy_radius
         # By this height, most of the cone of light has left that radius.
         return reach, 3 * reach / np.tan(np.arcsin(lens.na / lens.index))
 
-    def _planes(self, lens: "_Lens", z: Array, radius: Array) -> Iterator[Array]:
+    def _planes(self, lens: _Lens, z: Array, radius: Array) -> Iterator[Array]:
         return lens.planes(z, radius)
 
-    def _lens(self, *, needs_index: bool) -> "_Lens":
+    def _lens(self, *, needs_index: bool) -> _Lens:
         missing = [name for name in ("na", "wavelength") if getattr(self, name) is None]
         missing += ["index"] * (self.index is None and (needs_index or self.depth != 0))
         if missing or self.na is None:
@@ -129,7 +129,7 @@ class ConfocalPSF(WidefieldPSF):
         own = _own(self.excitation, metadata.excitation, channel, count, "excitation")
         return replace(super().for_channel(metadata, channel, count), excitation=own)
 
-    def _extent(self, lens: "_Lens") -> tuple[float, float]:
+    def _extent(self, lens: _Lens) -> tuple[float, float]:
         if not 0 <= self.pinhole <= 20:
             raise ValueError(f"The pinhole must be 0 to 20 Airy units, not {self.pinhole}.")
         return (
@@ -137,12 +137,12 @@ class ConfocalPSF(WidefieldPSF):
             (4 + self.pinhole) * lens.axial_radius + lens.aberration,
         )
 
-    def _planes(self, lens: "_Lens", z: Array, radius: Array) -> Iterator[Array]:
+    def _planes(self, lens: _Lens, z: Array, radius: Array) -> Iterator[Array]:
         exciting = lens
         if self.excitation is not None:
             exciting = replace(lens, wavelength=_micrometres(self.excitation))
         seen = lens.planes(z, radius, pinhole=self.pinhole * lens.airy_radius)
-        return map(np.multiply, exciting.planes(z, radius), seen)
+        return map(np.multiply, exciting.planes(z, radius), seen, strict=False)
 
 
 @dataclass(frozen=True)

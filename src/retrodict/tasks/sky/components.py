@@ -1,7 +1,5 @@
 """The components, indices and power spectra that the user asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

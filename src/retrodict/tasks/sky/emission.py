@@ -1,7 +1,5 @@
 """How each component's brightness varies with frequency, in microkelvin of CMB temperature."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 

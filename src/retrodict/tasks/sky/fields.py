@@ -1,7 +1,5 @@
 """One component of one scalar field: its modes, and the power and draws of their error."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Every component of one scalar field (T, E or B), under one prior for the whole sky."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """An instrument's channels: their bands, beams and depths."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The user's maps, checked against each other, and converted only as each is needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike

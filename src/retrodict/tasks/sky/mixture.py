@@ -1,7 +1,5 @@
 """Which components and derivatives the channels allow, and their spectral indices."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

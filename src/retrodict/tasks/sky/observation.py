@@ -1,7 +1,5 @@
 """Maps with their bands, beams, noise and masks, as the separation takes them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

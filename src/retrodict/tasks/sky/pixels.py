@@ -4,8 +4,6 @@ The user's layout may be NESTED, or open at its edges. The inner one is RING, or
 is (colatitude, longitude) on the sphere and (y, x) on the inner patch, in radians.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache, cached_property

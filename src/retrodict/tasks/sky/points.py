@@ -1,7 +1,5 @@
 """Radio and sub-millimetre point sources: found by a matched filter, and subtracted or masked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the channels' maps to the components, their spectra and the residuals."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache, partial
 

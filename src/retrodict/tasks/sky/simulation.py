@@ -1,7 +1,5 @@
 """A made-up microwave sky with every component, as an instrument would see it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
