@@ -44,7 +44,7 @@ def test_healpix_files_become_a_result_and_a_report():
         ("-o a.fits --overwrite", "is an input"),
         ("-o out.npy", "must end in .fits"),
         ("--unit counts", "'counts' is unknown"),
-        ("--bandpasses a.fits,b.fits", "must be text"),
+        ("--bandpasses a.fits,b.fits", "frequency and transmission"),
         ("--keep a.fits:7", "no column 7"),
     ]:
         result = run(f"{told} {fault}")

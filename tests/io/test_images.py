@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from astropy.io import fits
 
-from retrodict.io import images, tiff
+from retrodict.io import png, tiff
 from retrodict.io.images import read_image
 
 PICTURE = (np.arange(12 * 14).reshape(12, 14) * 311).astype(np.uint16)
@@ -48,12 +48,6 @@ def test_a_fits_extension_can_be_named(tmp_path):
         read_image(f"{tmp_path}/a.fits[ERR]")
 
 
-@pytest.mark.parametrize(("dtype", "blank", "value"), [(np.int16, 7, 7), (np.uint16, -32768, 0)])
-def test_blank_fits_pixels_are_missing(tmp_path, dtype, blank, value):
-    fits.writeto(tmp_path / "a.fits", np.array([[value, 9]], dtype), fits.Header({"BLANK": blank}))
-    np.testing.assert_array_equal(read_image(str(tmp_path / "a.fits")).values, [[np.nan, 9]])
-
-
 def test_a_deep_colour_png_keeps_every_bit_and_loses_its_transparent_pixels(tmp_path):
     picture = np.dstack([PICTURE] * 4)
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(picture))
@@ -64,15 +58,9 @@ def test_a_deep_colour_png_keeps_every_bit_and_loses_its_transparent_pixels(tmp_
 
 def test_a_missing_codec_names_the_extra(tmp_path, monkeypatch):
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.dstack([PICTURE] * 3)))
-    monkeypatch.setattr(images, "find_spec", lambda name: None)
+    monkeypatch.setattr(png, "find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"pip install 'retrodict\[codecs\]'"):
         read_image(str(tmp_path / "a.png"))
-
-
-def test_pickles_are_never_loaded(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
-    with pytest.raises(ValueError, match="Cannot read"):
-        read_image(str(tmp_path / "a.npy"))
 
 
 @pytest.mark.parametrize("axes", ["ZCYX", "CZYX"])

@@ -287,7 +287,7 @@ def test_a_file_cut_short_is_never_read_in_part(tmp_path, series, kind):
     contents = whole.read_bytes()
     for size in 0, 100, 4000, len(contents) - 4000, len(contents) - 2880, len(contents) - 4 * 2880:
         (tmp_path / "cut.fits").write_bytes(contents[:size])
-        with pytest.raises(ValueError, match=r"Cannot read .*cut\.fits: it"):
+        with pytest.raises(ValueError, match=r"Cannot read .*cut\.fits( as FITS)?: it"):
             (rd.read_counts if kind == "counts" else rd.read_visibilities)(tmp_path / "cut.fits")
 
 

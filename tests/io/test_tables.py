@@ -1,7 +1,10 @@
 """Tables as people and instruments save them."""
 
+import gzip
+
 import numpy as np
 import pytest
+from astropy.io import fits
 from openpyxl import Workbook
 
 from retrodict.io.tables import read_table
@@ -113,7 +116,7 @@ def test_text_among_the_rows_never_cuts_the_table_short(read, place, damage):
 
 def test_blocks_by_number_or_title(read):
     text = "Decay\n" + ROWS + "\nResponse\n1,2,3\n4,5,6\n7,8,9\n"
-    with pytest.raises(ValueError, match=r"2 blocks.*give block"):
+    with pytest.raises(ValueError, match=r"2 blocks.*give --block"):
         read(text)
     np.testing.assert_array_equal(read(text, block=1).values, CLEAN)
     assert read(text, block="response").column(3).tolist() == [3, 6, 9]
@@ -132,6 +135,30 @@ def test_a_workbook(tmp_path):
     table = read_table(tmp_path / "book.xlsx", block="second")
     assert (table.names, table.units) == (("t", "y"), ("ns", ""))
     np.testing.assert_array_equal(table.values, 2 * np.array(CLEAN))
+
+
+def test_gzipped_text(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(ROWS.encode()))
+    np.testing.assert_array_equal(read_table(tmp_path / "a.csv.gz").values, CLEAN)
+
+
+def test_fits_tables(tmp_path):
+    t, y = np.transpose(CLEAN)
+    rows = [
+        fits.Column("T", "D", "ns", array=t),
+        fits.Column("STAMP", "2E", array=np.ones((3, 2))),
+        fits.Column("N", "J", null=-1, array=[4, -1, 6]),
+        fits.Column("RUN", "3A", array=["a", "b", "c"]),
+    ]
+    turned = [fits.Column("ID", "J", array=[7])]
+    turned += [fits.Column(name, "3D", array=[values]) for name, values in (("T", t), ("Y", y))]
+    hdus = [fits.BinTableHDU.from_columns(columns) for columns in (turned, rows)]
+    fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto(tmp_path / "a.fits")
+    table = read_table(tmp_path / "a.fits")
+    assert (table.names, table.units) == (("T", "N", "RUN"), ("ns", "", ""))
+    np.testing.assert_array_equal(table.column("n"), [4, np.nan, 6])
+    assert table.labels("run").tolist() == ["a", "b", "c"]
+    np.testing.assert_array_equal(read_table(f"{tmp_path}/a.fits[1]").values, CLEAN)
 
 
 def test_arrays(tmp_path):

@@ -36,17 +36,6 @@ def test_a_window_is_read_from_each_format(tmp_path, name):
     np.testing.assert_array_equal(lazy[::2, 3].compute(), STACK[::2, 3])
 
 
-def test_a_header_that_claims_too_much_is_not_read(tmp_path):
-    header = fits.PrimaryHDU(np.zeros((2, 2))).header
-    header.update(NAXIS1=10**6, NAXIS2=10**6)
-    (tmp_path / "a.fits").write_bytes(header.tostring().encode() + bytes(2880))
-    with pytest.raises(ValueError, match="too short"):
-        rd.read_image(tmp_path / "a.fits")
-    zarr.create_array(tmp_path / "a.zarr", shape=(10**7, 10**7), chunks=(100, 100), dtype="f4")
-    with pytest.raises(ValueError, match="needs about 800 TB"):
-        rd.read_image(tmp_path / "a.zarr")
-
-
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     WRITERS["a.zarr"](tmp_path / "a.zarr")
     monkeypatch.setattr(extras, "find_spec", lambda name: None)

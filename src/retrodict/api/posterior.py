@@ -143,7 +143,9 @@ class Posterior:
             return self._on_host().plot(title, figure)
         figure = report_figure(figure)
         shown = panels(self.data, self.estimate, self.std(), self.residuals, self.channel_axes)
-        origin = "upper" if self.metadata.axes else "lower"
+        # A photograph's rows run down. Those of a FITS image or a map run up.
+        is_photograph = shown["Estimate"].ndim == 3 and not self.metadata.header
+        origin = "upper" if self.metadata.axes or is_photograph else "lower"
         inner = inner_panels(
             self.hidden, self.widths, self.estimate.ndim, self.channel_axes, self.choices
         )

@@ -16,7 +16,6 @@ from ..inference import AlphaPath
 from ..io.images import format_of, write_plain
 from ..io.metadata import Metadata
 from ..io.output import atomically, check_outputs
-from ..io.sizes import require_unpacked
 from ..io.stored import Windowed
 from ..io.zarr import is_ome, ome_axes, write_zarr
 from ..solvers import Traces
@@ -155,9 +154,7 @@ def load(path: str | PathLike[str]) -> Any:
     """A result saved as FITS. Its `samples` and `measure` use the samples in the file."""
     from ..io.results import read_result
 
-    if (path := Path(path)).is_file():
-        require_unpacked(path, 2.1)
-    arrays, record, metadata = read_result(path)
+    arrays, record, metadata = read_result(Path(path))
     if record.get("kind") == "sky":
         return load_sky(arrays, record, metadata)
     kind: Any = Atoms if "ATOMS" in arrays else Distribution if "axes" in record else Posterior

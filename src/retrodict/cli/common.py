@@ -18,6 +18,7 @@ type Result = "Atoms | Posterior"
 
 NOT_CONVERGED, BAD_INPUT = 1, 2
 _REPORT_SUFFIXES = (".png", ".pdf", ".svg")
+_UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 Output = Annotated[
     Path | None,
@@ -100,8 +101,25 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, MemoryError) as error:
-        typer.echo(f"Error: {str(error) or 'There is not enough memory for these data.'}", err=True)
+        say(f"Error: {_sentence(error)}", err=True)
         raise typer.Exit(BAD_INPUT) from None
+
+
+def _sentence(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for these data."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' * bool(error.filename)}."
+    return str(error)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    typer.echo(printable(text), err=err)
+
+
+def printable(text: str) -> str:
+    """A file's name or header may hold a terminal's commands, or bytes that are no letters."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def number_or(text: str, otherwise: Callable[[str], Any]) -> Any:
@@ -174,13 +192,13 @@ def conclude(entries: Sequence[Entry], targets: Sequence[Target], to: Destinatio
         records = [{to.title_key: title} | one for title, one in zip(titles, records, strict=True)]
         summaries = [f"{title}: {text}" for title, text in zip(titles, summaries, strict=True)]
     shown = json.dumps(records if is_many else records[0], indent=2)
-    typer.echo(shown if to.as_json else "\n\n".join(summaries))
+    say(shown if to.as_json else "\n\n".join(summaries))
     written = (one for one, record in zip(targets, records, strict=True) if "error" not in record)
     files = ", ".join(str(file) for target in written for file in target.files)
-    typer.echo(f"Wrote {files}." if files else "Nothing was saved: use -o for that.", err=True)
+    say(f"Wrote {files}." if files else "Nothing was saved: use -o for that.", err=True)
     failed = [text for text, one in zip(summaries, records, strict=True) if not one["converged"]]
     for text in failed:
-        typer.echo(text.splitlines()[0], err=True)
+        say(text.splitlines()[0], err=True)
     if failed:
         raise typer.Exit(NOT_CONVERGED)
 
@@ -199,12 +217,13 @@ def _paths(path: Path | None, count: int, names: Sequence[str]) -> list[Path | N
 def working(to: Destination) -> Iterator[Callable[[str], None]]:
     """Behind a progress bar. A stage that says "3 of 8" sets it from then on."""
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     from ..api import ConvergenceWarning
 
     console, seen, counts = Console(stderr=True), set[str](), list[int]()
-    columns = SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn()
+    stage = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), stage, BarColumn(), TimeElapsedColumn()
     with (
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
@@ -229,4 +248,4 @@ def _write_report(post: Result, path: Path, title: str) -> None:
 
     with atomically(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a file name in a script that the font lacks
-        post.plot(title, Figure()).savefig(draft, dpi=100)
+        post.plot(printable(title), Figure()).savefig(draft, dpi=100)

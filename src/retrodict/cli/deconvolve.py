@@ -22,6 +22,7 @@ from .common import (
     number_or,
     plain_errors,
 )
+from .curves import Block, Decimal
 from .psf import numbers, parse_psfs
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _sizes(text: str) -> Any:
 def deconvolve(
     data: Annotated[
         list[str],
-        typer.Argument(help="FITS, TIFF, Zarr, PNG or .npy. Several are exposures of one scene."),
+        typer.Argument(help="FITS, TIFF, Zarr, PNG, .npy or a table. Several are exposures."),
     ],
     psf: Annotated[
         list[str],
@@ -127,6 +128,8 @@ def deconvolve(
     psf_grid: Annotated[
         str | None, typer.Option(metavar="ROWS,COLUMNS", help="The PSFs lie on this grid.")
     ] = None,
+    decimal: Decimal = None,
+    block: Block = None,
     scheduler: Scheduler = None,
     workers: Workers = None,
     seed: Seed = 0,
@@ -135,7 +138,8 @@ def deconvolve(
 ) -> None:
     """Deconvolve an image, a volume or a spectrum, with error bars."""
     from ..api import PsfGrid
-    from ..io.images import open_image, split_extension, stem_of
+    from ..io.gridded import open_gridded
+    from ..io.images import loaded, split_extension, stem_of
 
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
@@ -150,11 +154,14 @@ def deconvolve(
     optics |= {"depth": depth, "excitation": excitation, "pinhole": pinhole, "beta": beta}
     sizes = {"voxel": voxel, "psf_voxel": psf_voxel, "oversample": oversample, "tile": tile}
 
+    open_file = partial(open_gridded, decimal=decimal, block=block)
     # A batch's files share these.
-    opened = cache(open_image)
-    parsed = cache(
-        lambda *texts: parse_psfs(texts, {"fwhm": fwhm and numbers(fwhm, "fwhm"), **optics})
-    )
+    opened = cache(open_file)
+
+    @cache
+    def parsed(*texts: str) -> list[Any]:
+        models = {"fwhm": fwhm and numbers(fwhm, "fwhm"), **optics}
+        return parse_psfs(texts, models, lambda name: loaded(open_file(name)))
 
     def job(names: list[str], own: int | None) -> Job:
         """`own` is the file's number in a batch whose options may be given once a file."""
@@ -174,7 +181,8 @@ def deconvolve(
         used = [*names, *psf_texts, *(text for each in texts.values() for text in each)]
         files = [split_extension(name)[0] for name in used]
         places = [str(Path(name).absolute()) for name in names] if each_alone else names
-        work = partial(_fit, places, psfs, given, is_saved=bool(output), is_shared=bool(scheduler))
+        how = {"is_saved": bool(output), "is_shared": bool(scheduler)}
+        work = partial(_fit, open_file, places, psfs, given, **how)
         return Job(files[0].name, work, files, stem_of(files[0]))
 
     to = Destination(output, report, as_json, overwrite, samples, title_key="file")
@@ -188,6 +196,7 @@ def deconvolve(
 
 
 def _fit(
+    open_file: Callable[[str], Any],
     names: list[str],
     psfs: list[Any],
     options: dict[str, Any],
@@ -199,11 +208,10 @@ def _fit(
 ) -> Any:
     """Each map is a list. Beside other fits, data that need tiles are put off until last."""
     from .. import api
-    from ..io.images import open_image
     from ..scale.budget import TooLargeError
     from ..tasks.job import MAPS
 
-    images, options = [open_image(name) for name in names], dict(options)
+    images, options = [open_file(name) for name in names], dict(options)
     has_channels = len(names) == 1 and (options["channel_axis"] or images[0].metadata.channel_axes)
     maps = {name: given for name, given in options.items() if name in (*MAPS, "model")}
     for name, given in {"psf": psfs, **maps}.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .common import Json, Output, Overwrite, Report, Seed, plain_errors
+from .common import Json, Output, Overwrite, Report, Seed, plain_errors, say
 from .deconvolve import deconvolve
 
 
@@ -32,5 +32,5 @@ def demo(
             with atomically(path) as draft:
                 write_fits(draft, image)
     data, psf = str(folder / "data.fits"), str(folder / "psf.fits")
-    typer.echo(f"retrodict deconvolve {data} --psf {psf} -o {output} --report {report}", err=True)
+    say(f"retrodict deconvolve {data} --psf {psf} -o {output} --report {report}", err=True)
     deconvolve([data], [psf], output, report, seed=seed, as_json=as_json, overwrite=overwrite)

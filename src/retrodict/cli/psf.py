@@ -1,11 +1,13 @@
 """The --psf option: a file, a width, or the name of a model with options of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 
-def parse_psfs(texts: Sequence[str], options: dict[str, Any]) -> list[Any]:
+def parse_psfs(
+    texts: Sequence[str], options: dict[str, Any], read: Callable[[str], Any]
+) -> list[Any]:
     """`options` are those of all the models, each None if not given."""
     from .. import api
 
@@ -26,7 +28,7 @@ def parse_psfs(texts: Sequence[str], options: dict[str, Any]) -> list[Any]:
             psfs.append(models[text](**{name: given[name] for name in names & given.keys()}))
             unused -= names
         elif text.strip("0123456789.,+-e"):
-            psfs.append(text if text == "stars" else api.read_image(text))
+            psfs.append(text if text == "stars" else read(text))
         else:
             psfs.append(api.GaussianPSF(numbers(text, "psf")))
     if unused:

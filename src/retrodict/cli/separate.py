@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from . import common, imaging
+from . import common, curves, imaging
 from .psf import numbers
 
 _USUAL_COMPONENTS = 5
+_INSTRUMENT = "planck, as first planned; or a table of each channel's frequency, fwhm and depth."
 
 
 def _text(metavar: str, text: str) -> Any:
@@ -28,7 +29,7 @@ def separate(
     fwhm: Annotated[str | None, _text("ARCMIN,...", "One for all, or one a channel.")] = None,
     depth: Annotated[str | None, _text("UK_ARCMIN,...", "The noise; else it is measured.")] = None,
     polarised_depth: Annotated[str | None, _text("UK_ARCMIN,...", "That in Q and U.")] = None,
-    instrument: Annotated[str | None, _text("NAME", "planck: the paper's ten channels.")] = None,
+    instrument: Annotated[str | None, _text("NAME|FILE", _INSTRUMENT)] = None,
     bandpasses: Annotated[str | None, _text("FILE,...", "Columns of GHz and transmission.")] = None,
     beams: Annotated[str | None, _text("FILE,...", "Columns of l and the transfer.")] = None,
     noise: Annotated[str | None, _text("FILE,...", "Columns of l and the power in uK^2.")] = None,
@@ -56,6 +57,8 @@ def separate(
     derivatives: Annotated[bool, typer.Option(help="Let the indices vary over the sky.")] = True,
     spectra: Annotated[str | None, _text("NAME=FILE,...", "Columns of l and C_l.")] = None,
     point_sources: Annotated[str, _text("WHAT", "subtract, mask or none.")] = "subtract",
+    decimal: curves.Decimal = None,
+    block: curves.Block = None,
     samples: imaging.Samples = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
@@ -67,13 +70,18 @@ def separate(
     from ..tasks.sky.sizes import require_saving
     from .sky_files import SkyFiles
 
-    files = SkyFiles()
+    files = SkyFiles(decimal, block)
     with common.plain_errors():
         if output:
             check_name(output)
         listed = {"frequencies": frequencies, "fwhm": fwhm, "depth": depth}
         listed["polarised_depth"] = polarised_depth
-        options: dict[str, Any] = {k: numbers(text, k) for k, text in listed.items() if text}
+        options: dict[str, Any] = {"instrument": instrument}
+        if instrument and (Path(instrument).suffix or Path(instrument).is_file()):
+            options = files.instrument(instrument)
+            if noise or variance:
+                options.pop("depth", None)
+        options |= {k: numbers(text, k) for k, text in listed.items() if text}
         options |= {
             "bandpasses": _each(bandpasses, files.bandpass),
             "beams": _each(beams, files.by_multipole),
@@ -99,7 +107,6 @@ def separate(
     def work(progress: Callable[[str], None]) -> Any:
         return api.separate(
             channels,
-            instrument=instrument,
             nest=nest,
             pixel=pixel,
             periodic=periodic,

@@ -1,19 +1,23 @@
 """The files that `retrodict separate` reads."""
 
 import re
-import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+from ..io import sky_tables
+from ..io.faults import naming
 from ..io.healpix import read_sky
 from ..io.images import format_of, read_image, split_extension
+from ..io.tables import Table, read_table
 
 
 class SkyFiles:
-    def __init__(self) -> None:
+    def __init__(self, decimal: str | None, block: str | None) -> None:
+        self._decimal, self._block = decimal, block
         #: So that no output replaces one.
         self.read: list[Path] = []
 
@@ -26,32 +30,24 @@ class SkyFiles:
         if named := re.fullmatch(r"(.+):(\w+)", text):
             text, column = named[1], named[2]
         self.read.append(path := split_extension(text)[0])
-        return read_image(path).values if format_of(path) == "NumPy" else read_sky(text, column)
+        return read_image(text).values if format_of(path) == "NumPy" else read_sky(text, column)
+
+    def instrument(self, name: str) -> dict[str, Array]:
+        return self._from_table(name, sky_tables.channel_options)
 
     def bandpass(self, name: str) -> Array:
-        return self._columns(name, least=2)[:2]
-
-    def values(self, name: str) -> Array:
-        return self._columns(name, least=1).ravel()
+        return self._from_table(name, sky_tables.bandpass_of)
 
     def by_multipole(self, name: str) -> Array:
-        """From a first column of l, which may have gaps, to values for every l from zero."""
-        ell, *columns = self._columns(name, least=2)
-        if not ((np.diff(ell) > 0).all() and ell[0] >= 0 and 2 <= ell[-1] < 1e6):
-            raise ValueError(f"The first column of {name} must be multipoles that increase.")
-        return np.array([np.interp(np.arange(int(ell[-1]) + 1), ell, one) for one in columns])
+        return self._from_table(name, sky_tables.by_multipole)
 
-    def _columns(self, name: str, least: int) -> Array:
-        self.read.append(path := Path(name))
-        if not path.is_file():
-            raise ValueError(f"Cannot read {path}: there is no such file.")
-        try:
-            with warnings.catch_warnings(action="error"):  # an empty file only warns
-                table = np.loadtxt(path.read_text().replace(",", " ").splitlines(), ndmin=2).T
-        except ValueError, UserWarning:
-            table = np.zeros((0, 0))
-        if len(table) < least:
-            raise ValueError(
-                f"Cannot read {path}: it must be text, with {least} or more columns of numbers."
-            )
-        return table
+    def values(self, name: str) -> Array:
+        """One for each channel: a lone row, or the last column."""
+        table = self._from_table(name, lambda table: table.values[:, table.numeric])
+        return table[0] if len(table) == 1 else table[:, -1]
+
+    def _from_table[Found](self, name: str, take: Callable[[Table], Found]) -> Found:
+        self.read.append(path := split_extension(name)[0])
+        table = read_table(name, decimal=self._decimal, block=self._block)
+        with naming(path):
+            return take(table)

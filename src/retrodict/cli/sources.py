@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from . import common
+from . import common, curves
 from .psf import numbers, parse_psfs
 
 
@@ -14,7 +14,7 @@ def _map(text: str) -> Any:
 
 
 def sources(
-    data: Annotated[str, typer.Argument(help="FITS, TIFF, PNG or .npy.")],
+    data: Annotated[str, typer.Argument(help="FITS, TIFF, Zarr, PNG, .npy or a table.")],
     psf: Annotated[
         str,
         typer.Option(metavar="FILE|FWHM|KIND", help="A file, a Gaussian's FWHM, moffat or stars."),
@@ -39,24 +39,30 @@ def sources(
     fit_scale: common.FitScale = True,
     chains: common.Chains = None,
     draws: common.Draws = None,
+    decimal: curves.Decimal = None,
+    block: curves.Block = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Catalogue the point sources in an image, however crowded."""
     from .. import api
-    from ..io.images import read_image, split_extension
+    from ..io.gridded import open_gridded
+    from ..io.images import loaded, split_extension
+
+    def read(name: str) -> Any:
+        return loaded(open_gridded(name, decimal=decimal, block=block))
 
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
     given = {name: text for name, text in maps.items() if text is not None}
 
     def work(progress: Callable[[str], None]) -> common.Result:
-        settings: dict[str, Any] = {n: common.number_or(t, read_image) for n, t in given.items()}
+        settings: dict[str, Any] = {n: common.number_or(t, read) for n, t in given.items()}
         settings["noise"] = noise
         return api.find_sources(
-            read_image(data),
-            parse_psfs([psf], {"fwhm": fwhm and numbers(fwhm, "fwhm"), "beta": beta})[0],
+            read(data),
+            parse_psfs([psf], {"fwhm": fwhm and numbers(fwhm, "fwhm"), "beta": beta}, read)[0],
             signed=signed,
             mean_atoms=mean_atoms,
             mean_amplitude=mean_amplitude,

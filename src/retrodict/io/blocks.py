@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from .cells import EMPTY, NUMBER, TEXT, Row, decimal_mark, numbers_in, value_of
+from .faults import option
 from .headings import Heading, heading_of
 
 
@@ -82,7 +83,8 @@ def choose_block(rows: Sequence[Row], wanted: int | str | None) -> Block:
         gap = listed[1].above[0] if listed[1].above else listed[1].rows[0]
         raise ValueError(
             f"line {gap.line} has {gap.text.strip()[:40]!r}, which parts the numbers into "
-            f"{len(listed)} blocks (from lines {starts}), so mend it or give block as one's number"
+            f"{len(listed)} blocks (from lines {starts}), "
+            f"so mend it or give {option('block')} as one's number"
         )
     if str(wanted).isdecimal():
         found = listed[int(wanted) - 1 :][:1] if int(wanted) else []

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import memory
 from ..arrays import Array, as_real
 from .angles import angle_in, angle_unit
+from .faults import naming, option, reading
 from .images import format_of
-from .sizes import require_unpacked
+from .roles import check_offers
 from .tables import Key, Table, read_table
 
 # Whole names, in lower case and without punctuation.
@@ -97,10 +100,9 @@ def read_shear(
     path = Path(name)
     if unknown := (columns or {}).keys() - _ROLES.keys():
         raise ValueError(f"A column's role is one of {', '.join(_ROLES)}, not {min(unknown)!r}.")
-    if is_fits := format_of(path) == "FITS" and path.is_file():
-        require_unpacked(path, 6)
-    table, images = _fits(path) if is_fits else (read_table(path, block=block, decimal=decimal), [])
-    try:
+    grid = _grid(path) if format_of(path) == "FITS" else None
+    table, images = grid or (read_table(name, block=block, decimal=decimal), [])
+    with naming(path):
         places = _places(table, columns or {}, has_positions=not images)
         chosen = _chosen(table, [where] if isinstance(where, str) else where)
         found = {role: table.values[:, index] for role, index in places.items()}
@@ -110,36 +112,27 @@ def read_shear(
         if cell is not None or grid_centre is not None or east:
             raise ValueError("it is a catalogue, but cell, grid_centre and east describe a grid")
         shapes = _galaxies({r: v[chosen] for r, v in found.items()}, table, places, unit)
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {str(error).rstrip('.')}.") from None
     note = f"{chosen.sum()} of the file's {chosen.size} rows meet the conditions."
     return replace(shapes, notes=(note,) if where else ())
 
 
-def _fits(path: Path) -> tuple[Table, list[Any]]:
-    """The first table; or else the images as columns, with the header of each."""
-    from astropy.io import fits
-    from astropy.table import Table as Rows
+def _grid(path: Path) -> tuple[Table, list[Any]] | None:
+    """The images as columns, with the header of each; None if the file holds a table."""
+    from .fits_files import largest_table, opened
 
-    try:
-        with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
-            tables = [h for h in hdus if isinstance(h, fits.BinTableHDU | fits.TableHDU)]
-            images = [h for h in hdus if h.is_image and len(h.shape) == 2 and not tables]
-            columns = [(h.name, "", np.ravel(h.data)) for h in images]
-            # SExtractor's first table holds one row: the image's header.
-            for rows in map(Rows.read, sorted(tables, key=lambda h: -len(h.data))[:1]):
-                usable = (c for c in rows.itercols() if c.ndim == 1 and c.dtype.kind in "biuf")
-                columns = [(c.name, str(c.unit or ""), c.data) for c in usable]
-    except (OSError, TypeError, ValueError) as error:
-        raise ValueError(f"Cannot read {path}: it is damaged or is not FITS.") from error
-    if not columns:
-        raise ValueError(f"Cannot read {path}: it holds no table of numbers, and no 2-D image.")
-    if len({image.shape for image in images}) > 1:
-        sizes = ", ".join(f"{image.name} is {image.shape}" for image in images)
-        raise ValueError(f"Cannot read {path}: its images are of unlike size: {sizes}.")
-    names, units, values = zip(*columns, strict=True)
-    numbers = np.column_stack([as_real(column, "column") for column in values])
-    return Table(names, units, numbers), [image.header for image in images]
+    with reading(path, "FITS"), opened(path, 6) as hdus:
+        if largest_table(hdus) is not None:
+            return None
+        images = [hdu for hdu in hdus if hdu.is_image and len(hdu.shape) == 2]
+        if not images:
+            raise ValueError("it holds no table, and no 2-D image")
+        if len({image.shape for image in images}) > 1:
+            sizes = ", ".join(f"{image.name} is {image.shape}" for image in images)
+            raise ValueError(f"its images are of unlike size: {sizes}")
+        memory.require(24 * len(images) * prod(images[0].shape), "it")
+        numbers = np.column_stack([as_real(np.ravel(one.data), "grid") for one in images])
+    names = tuple(image.name for image in images)
+    return Table(names, ("",) * len(names), numbers), [image.header for image in images]
 
 
 def _places(table: Table, given: Mapping[str, Key], *, has_positions: bool) -> dict[str, int]:
@@ -152,15 +145,10 @@ def _places(table: Table, given: Mapping[str, Key], *, has_positions: bool) -> d
     is_flat = places.keys() & {"x", "y"} or (offers["x"] and not (offers["ra"] or offers["dec"]))
     needed = [*(("x", "y") if is_flat else ("ra", "dec"))] * has_positions + ["e1", "e2"]
     used = needed + [role for role in ("sigma", "weight", "redshift") if offers[role]]
-    for role in used:
-        if len(offers[role]) != 1:
-            fault = "several columns may be" if offers[role] else "no column is named as"
-            raise ValueError(
-                f"{fault} {role}, so give it in columns, as {role}=COLUMN: they are {table.listing}"
-            )
+    check_offers(table, offers, used)
     if {"sigma", "weight"} <= {*used}:
         raise ValueError(
-            "it has both errors and weights: give sigma=none or weight=none in columns"
+            f"it has both errors and weights: give sigma=none or weight=none in {option('columns')}"
         )
     return {role: table.index(offers[role][0] + 1) for role in used}
 

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .faults import option
+
 NUMBER, TEXT, EMPTY = "n", "t", "."
 #: In order of precedence. A space stands for any run of spaces and tabs.
 SEPARATORS = "\t;|, "
@@ -28,6 +30,7 @@ _NOTATION = {
 _PLAIN = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # A number that is dressed as "(3.5)" or "<0.1" must be refused, not taken for a label.
 _DRESSING = "()<>~%- "
+_SETTLE = f"so give {option('decimal')} as '.' or ','"
 
 
 class Row(NamedTuple):
@@ -106,7 +109,7 @@ def commas_are_decimal(rows: Sequence[Row], has_two_names: bool, decimal: str | 
         return False
     raise ValueError(
         f"line {pairs[0].line} has {pairs[0].text.strip()!r}, which is either two numbers or one, "
-        "so give decimal as '.' or ','"
+        + _SETTLE
     )
 
 
@@ -128,7 +131,7 @@ def check_points(rows: Sequence[Row]) -> None:
         if "." in cell and column in whole:
             raise ValueError(
                 f"line {line} has {cell!r}, whose point may mark either decimals or thousands, "
-                "so give decimal as '.' or ','"
+                + _SETTLE
             )
 
 
@@ -143,7 +146,7 @@ def decimal_mark(rows: Sequence[Row], columns: Sequence[int]) -> str:
     if not suited["."] and not suited[","]:
         raise ValueError(
             f"line {with_comma[0]} has {with_comma[1]!r}, whose comma may mark either decimals "
-            "or thousands, so give decimal as ',' or '.'"
+            f"or thousands, {_SETTLE}"
         )
     return max(".,", key=suited.__getitem__)
 

@@ -8,6 +8,7 @@ from os import PathLike
 import numpy as np
 
 from ..arrays import Array
+from .faults import option
 from .instruments import Facts, instrument_of
 from .tables import Key, Table, read_table
 
@@ -111,7 +112,9 @@ def _x_among(table: Table, free: Sequence[int], *, has_y: bool) -> int | None:
         return named[0]
     for index, name in enumerate(table.names):
         if name.casefold() in _X and index not in table.numeric:
-            raise ValueError(f"Column {name!r} holds no plain numbers, so give x as another.")
+            raise ValueError(
+                f"Column {name!r} holds no plain numbers, so give {option('x')} as another."
+            )
     if named := _called(table, free, _CHANNEL):
         return named[0]
     y_place = [] if has_y else _called(table, free, _Y)[:1]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -11,32 +12,39 @@ import numpy as np
 from astropy.io import fits
 
 from ..arrays import Array
+from .fits_files import hdu_named, opened
 from .metadata import Image, Metadata
-from .stored import Stored, Window, check_length, shape_of
+from .sizes import check_shape, is_gzipped
+from .stored import Stored, Window, shape_of
 
 # Cards that describe the stored numbers rather than the scene.
 _STORAGE = ("BLANK", "CHECKSUM", "DATASUM", "DATAMIN", "DATAMAX", "EXTNAME", "EXTVER", "INHERIT")
+# These telescopes set other flags on pixels that are sound.
+_DO_NOT_USE = {"JWST": 1, "ROMAN": 1}
 # Threads that silence warnings at once would leave them silenced.
 _QUIET = Lock()
 
 
-def open_fits(path: Path, extension: str | None) -> tuple[Stored, Metadata]:
-    """The named or numbered extension; by default SCI, or else the first that holds an image."""
-    with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
+def open_fits(path: Path, extension: str | None) -> Image:
+    """The named or numbered extension; by default SCI, or else the first that holds an image.
+
+    SCI brings its ERR, and loses the pixels that its DQ flags, unless it is given by number.
+    """
+    with opened(path) as hdus:
         if extension is None:
             images = [hdu for hdu in hdus if hdu.is_image and hdu.shape]
             if not images:
                 raise ValueError("it holds no image")
             hdu = next((image for image in images if image.name == "SCI"), images[0])
+            if (count := sum(image.name == "SCI" for image in images)) > 1:
+                raise ValueError(
+                    f"it has {count} SCI images, so name one, as in {path.name}[SCI,1]"
+                )
         else:
-            hdu = hdus[int(extension) if extension.isdigit() else extension]
+            hdu = hdu_named(hdus, extension)
             if not (hdu.is_image and hdu.shape):
                 raise ValueError(f"extension {extension} holds no image")
         header = hdu.header.copy()
-        number = next(index for index, one in enumerate(hdus) if one is hdu)
-        if not (isinstance(hdu, fits.CompImageHDU) or hdus.fileinfo(0)["file"].compression):
-            check_length(path, hdu.fileinfo()["datLoc"], hdu.shape, abs(header["BITPIX"]) // 8)
-        dtype = _values(hdu, (slice(0, 1),) * len(hdu.shape)).dtype
         header.strip()
         if hdu is not hdus[0]:
             header.extend(hdus[0].header, unique=True)
@@ -44,25 +52,44 @@ def open_fits(path: Path, extension: str | None) -> tuple[Stored, Metadata]:
             header.remove(keyword, ignore_missing=True, remove_all=True)
         for card in header.cards:
             card.verify("silentfix+ignore")
-        read = partial(_read, path.absolute(), number)
-        return Stored(path, "FITS", hdu.shape, dtype, read), metadata_from(header)
+        values, beside = _stored(path, hdus, hdu), {}
+        if hdu.name == "SCI" and not (extension or "").isdigit():
+            alike = (one for one in hdus if one.is_image and one.shape == hdu.shape)
+            own = (one for one in alike if one.name in ("ERR", "DQ") and one.ver == hdu.ver)
+            beside = {one.name: _stored(path, hdus, one) for one in own}
+        if "DQ" in beside:
+            bits = _DO_NOT_USE.get(header.get("TELESCOP"))
+            read = partial(_unflagged, values.read, beside["DQ"].read, bits)
+            values = replace(values, dtype=np.result_type(values.dtype, np.float32), read=read)
+        return Image(values, metadata_from(header), beside.get("ERR"))
 
 
-def _read(path: Path, number: int, window: Window | None) -> Array:
-    if window is not None and path.suffix.lower() == ".gz":
+def _unflagged(read: Any, read_flags: Any, bits: int | None, window: Window | None) -> Array:
+    flags = read_flags(window)
+    return np.where(flags if bits is None else flags & bits, np.float32(np.nan), read(window))
+
+
+def _stored(path: Path, hdus: fits.HDUList, hdu: Any) -> Any:
+    number = next(index for index, one in enumerate(hdus) if one is hdu)
+    check_shape(hdu.shape)
+    # astropy applies BLANK only if it is not asked for unsigned integers.
+    has_blank = "BLANK" in hdu.header and hdu.header["BITPIX"] > 0
+    if has_blank:
+        dtype = np.dtype(np.float32 if hdu.header["BITPIX"] <= 16 else np.float64)
+    else:
+        dtype = np.asarray(hdu.section[(slice(0, 1),) * len(hdu.shape)]).dtype
+    read = partial(_read, path.absolute(), number, isinstance(hdu, fits.CompImageHDU), has_blank)
+    return Stored(path, "FITS", hdu.shape, dtype, read)
+
+
+def _read(path: Path, number: int, is_tiled: bool, has_blank: bool, window: Window | None) -> Array:
+    if window is not None and is_gzipped(path):
         raise ValueError("a gzipped file cannot be read in parts, so gunzip it")
     # A compressed image's table is mapped, or all of it would be read for each window.
-    mapped = None if window and path.suffix.lower() == ".fz" else False
-    with _QUIET, warnings.catch_warnings(action="ignore"), fits.open(path, memmap=mapped) as hdus:
-        return _values(hdus[number], window)
-
-
-def _values(hdu: Any, window: Window | None) -> Array:
-    blank, zero = hdu.header.get("BLANK"), hdu.header.get("BZERO", 0)
-    values = np.array(hdu.data) if window is None else hdu.section[window].reshape(shape_of(window))
-    if blank is not None and values.dtype.kind == "u":  # astropy applies it to the others
-        return np.where(values == blank + zero, np.nan, values)
-    return values
+    options = {"memmap": None if window and is_tiled else False, "uint": not has_blank}
+    with _QUIET, warnings.catch_warnings(action="ignore"), fits.open(path, **options) as hdus:
+        hdu = hdus[number]
+        return hdu.section[window].reshape(shape_of(window)) if window else np.array(hdu.data)
 
 
 def write_fits(path: Path, image: Image) -> None:

@@ -12,8 +12,10 @@ import numpy as np
 
 from .. import memory
 from ..arrays import Array
+from .faults import reading
 from .images import read_image, split_extension
 from .metadata import Metadata
+from .sizes import is_gzipped
 
 #: HEALPix's value for a pixel that was not observed.
 UNSEEN = -1.6375e30
@@ -58,25 +60,20 @@ def read_sky(name: str | PathLike[str], column: int | str | None = None) -> SkyM
 
     `column` is a name, or a number from 1. By default it is the first, with Q and U if they follow.
     """
-    from astropy.io import fits
+    from .fits_files import hdu_named, opened
 
     path, extension = split_extension(str(name))
-    if not path.is_file():
-        raise ValueError(f"Cannot read {path}: there is no such file.")
-    try:
-        with warnings.catch_warnings(action="ignore"), fits.open(path) as hdus:
-            if extension is None:
-                hdu = next((h for h in hdus if "ORDERING" in h.header and h.size), None)
-                hdu = hdu or next((h for h in hdus if h.size), hdus[0])
-            else:
-                hdu = hdus[int(extension) if extension.isdigit() else extension]
-            if not hdu.is_image:
-                header = hdu.header.copy()
-                header.extend(hdus[0].header, unique=True)
-                return _from_table(hdu, header, column, path)
-    except (OSError, LookupError, TypeError, ValueError) as error:
-        reason = re.split(r"\n|\. ", str(error))[0].strip('". ') or "it is damaged"
-        raise ValueError(f"Cannot read {path} as a HEALPix map: {reason}.") from error
+    with reading(path, "a HEALPix map"), opened(path, memmap=None) as hdus:
+        if extension is None:
+            hdu = next((h for h in hdus if "ORDERING" in h.header and h.size), None)
+            hdu = hdu or next((h for h in hdus if h.size), hdus[0])
+        else:
+            hdu = hdu_named(hdus, extension)
+        if not hdu.is_image:
+            memory.require(hdu.size * is_gzipped(path), "it")  # others are mapped, not read
+            header = hdu.header.copy()
+            header.extend(hdus[0].header, unique=True)
+            return _from_table(hdu, header, column, path)
     return _from_image(str(name), path)
 
 

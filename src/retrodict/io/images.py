@@ -1,27 +1,25 @@
 """Reading and writing an image in the format that its name says."""
 
 import re
+from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import memory
 from ..arrays import Array
 from ..extras import need_dask
+from .faults import UnreadableError, check_file, reading
 from .metadata import Image, Metadata
 from .npy import open_npy, write_npy
-from .stored import Stored, Windowed, reading
+from .stored import Stored, Windowed
 
 _FORMATS = {
     ".fits": "FITS", ".fit": "FITS", ".fts": "FITS", ".fz": "FITS",
     ".tif": "TIFF", ".tiff": "TIFF", ".png": "PNG", ".npy": "NumPy", ".zarr": "Zarr",
 }  # fmt: skip
-# The most that a pixel takes while it is decoded.
-_PNG_BYTES = 40
 
 
 def format_of(path: Path) -> str | None:
@@ -35,8 +33,8 @@ def stem_of(path: Path) -> str:
 
 
 def split_extension(name: str) -> tuple[Path, str | None]:
-    """`image.fits[ERR]` names one extension of a FITS file, or one member of a Zarr group."""
-    match = re.fullmatch(r"(.+)\[([\w/]+)\]", name)
+    """`image.fits[ERR]` names a FITS extension, a TIFF series, a Zarr member or a column."""
+    match = re.fullmatch(r"(.+\.\w+)/?\[([^\[\]]+)\]", name)
     return (Path(match[1]), match[2]) if match else (Path(name), None)
 
 
@@ -47,24 +45,28 @@ def read_image(name: str | PathLike[str], *, lazy: bool = False) -> Image:
     """
     if lazy:
         need_dask("Reading lazily")
-    image = open_image(name)
-    return Image(_lazily(image.values) if lazy else np.asarray(image.values), image.metadata)
+    return loaded(open_image(name), _lazily if lazy else np.asarray)
+
+
+def loaded(image: Image, read: Callable[[Any], Any] = np.asarray) -> Image:
+    sigma = None if image.sigma is None else read(image.sigma)
+    return Image(read(image.values), image.metadata, sigma)
 
 
 def open_image(name: str | PathLike[str]) -> Image:
     """Its values are `Stored`, except a PNG's, which can only be read whole."""
     path, extension = split_extension(str(name))
     kind = format_of(path)
-    if not (path.is_dir() if kind == "Zarr" else path.is_file()):
-        raise ValueError(f"Cannot read {path}: there is no such file.")
+    if not (kind == "Zarr" and path.is_dir()):
+        check_file(path)
     if kind is None:
-        raise ValueError(
-            f"Cannot read {path}: its name must end in .fits, .tif, .zarr, .png or .npy."
-        )
+        raise UnreadableError(path, "its name must end in .fits, .tif, .zarr, .png or .npy")
+    if extension and kind in ("PNG", "NumPy"):
+        raise UnreadableError(name, f"the file holds one array, so leave out [{extension}]")
     if kind == "Zarr":
         need_dask("Reading Zarr")
     with reading(path, kind):
-        return _read_png(path) if kind == "PNG" else Image(*_open(path, kind, extension))
+        return _open(path, kind, extension)
 
 
 def write_plain(path: Path, values: Windowed, metadata: Metadata) -> None:
@@ -77,7 +79,7 @@ def write_plain(path: Path, values: Windowed, metadata: Metadata) -> None:
         write_npy(path, values)
 
 
-def _open(path: Path, kind: str, extension: str | None) -> tuple[Any, Metadata]:
+def _open(path: Path, kind: str, extension: str | None) -> Image:
     # Each library is imported only for its own files, since they are slow to load.
     if kind == "FITS":
         from .fits import open_fits
@@ -86,12 +88,17 @@ def _open(path: Path, kind: str, extension: str | None) -> tuple[Any, Metadata]:
     if kind == "TIFF":
         from .tiff import open_tiff
 
-        return open_tiff(path)
+        return open_tiff(path, extension)
     if kind == "Zarr":
         from .zarr import open_zarr
 
         return open_zarr(path, extension)
-    return open_npy(path), Metadata()
+    if kind == "PNG":
+        from .png import read_png
+
+        return read_png(path)
+    values: Any = open_npy(path)
+    return Image(values)
 
 
 def _lazily(values: Any) -> Any:
@@ -106,27 +113,3 @@ def _lazily(values: Any) -> Any:
 
 def _block(values: Stored, block_info: Any = None) -> Array:
     return values[tuple(slice(*ends) for ends in block_info[None]["array-location"])]
-
-
-def _read_png(path: Path) -> Image:
-    import imageio.v3 as iio
-
-    contents = path.read_bytes()
-    depth, colour_type = contents[24:26].ljust(2)
-    if contents[12:16] == b"IHDR":
-        columns, rows = (int.from_bytes(contents[at : at + 4]) for at in (16, 20))
-        memory.require(_PNG_BYTES * rows * columns, f"an image of {rows} x {columns} pixels")
-    if depth == 16 and colour_type != 0:  # Pillow would drop the low byte
-        from .tiff import NEEDS_CODECS
-
-        if find_spec("imagecodecs") is None:
-            raise ValueError(NEEDS_CODECS)
-        from imagecodecs import png_decode
-
-        values = png_decode(contents)
-    else:
-        values = iio.imread(contents, plugin="pillow", index=0)
-    if values.ndim == 3 and values.shape[-1] in (2, 4):  # transparent pixels are missing data
-        values = np.where(values[..., -1:] > 0, values[..., :-1], np.nan)
-        values = values[..., 0] if values.shape[-1] == 1 else values
-    return Image(values, Metadata(axes="YXS"[: values.ndim]))

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array
-from .images import format_of, read_image, split_extension
+from .faults import reading
+from .images import read_image
 from .sizes import require_unpacked
-from .tables import read_table
+from .tables import is_array, read_table
 
 
 def read_array(name: str, *, decimal: str | None = None) -> Array:
     """An array file as it is, or a table's columns of numbers without any that labels the rows."""
-    if format_of(split_extension(name)[0]):
+    if is_array(name):
         return read_image(name).values
     table = read_table(name, decimal=decimal)
-    # Under a heading with an empty corner, the first column names the rows.
-    has_labels = len(table.names) > 1 and not table.names[0] and all(table.names[1:])
-    return table.values[:, [place for place in table.numeric if place or not has_labels]]
+    return table.values[:, table.unlabelled]
 
 
 def read_matrix(name: str, *, decimal: str | None = None) -> Any:
@@ -29,16 +29,12 @@ def read_matrix(name: str, *, decimal: str | None = None) -> Any:
     else:
         from scipy.sparse import load_npz
 
-        require_unpacked(Path(name), 2.5)
-        try:
-            matrix = load_npz(name).tocsr()
+        with reading(Path(name), "a sparse matrix from scipy.sparse.save_npz"):
+            require_unpacked(Path(name), 2.5)
+            matrix = load_npz(name)  # it never unpickles
+            memory.require(16 * max(matrix.shape), f"its shape, {matrix.shape},")
+            matrix = matrix.tocsr()
             matrix.check_format()
-        except MemoryError:
-            raise
-        except Exception as error:  # it raises almost anything on a damaged file
-            raise ValueError(
-                f"Cannot read {name}: it is not a sparse matrix from scipy.sparse.save_npz."
-            ) from error
         entries = matrix.data
     if matrix.ndim != 2:
         raise ValueError(f"The matrix in {name} needs rows and columns, not shape {matrix.shape}.")

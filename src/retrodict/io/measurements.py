@@ -8,7 +8,7 @@ from ..arrays import Array, Shape, as_numbers
 from .curves import curve_of
 from .images import format_of, read_image, split_extension
 from .matrices import read_array
-from .tables import Key, Table, read_table
+from .tables import Key, Table, is_array, read_table
 
 
 class Measurements:
@@ -25,11 +25,13 @@ class Measurements:
     ) -> None:
         self._name, self._decimal, self._block = name, decimal, block
         rows, columns = matrix_shape
-        is_array = bool(format_of(split_extension(name)[0]))
-        whole = as_numbers(read_image(name).values, "data") if is_array else self._table.values
+        self._is_array = is_array(name)
+        whole = (
+            as_numbers(read_image(name).values, "data") if self._is_array else self._table.values
+        )
         #: The errors that a column's name offers.
         self.sigma: Array | None = None
-        if y is None and whole.size == rows and (is_array or not any(self._table.names)):
+        if y is None and whole.size == rows and (self._is_array or not any(self._table.names)):
             self.values = whole.ravel() if whole.size in whole.shape else whole
         elif whole.ndim in (1, 2) and len(whole) == rows:
             curve = curve_of(self._table, name, y=y)
@@ -56,7 +58,7 @@ class Measurements:
             return np.asarray(float(text))
         except ValueError:
             path = split_extension(text)[0]
-        if path.is_file() or format_of(path) or format_of(split_extension(self._name)[0]):
+        if path.is_file() or format_of(path) or self._is_array:
             return self._like_data(read_array(text, decimal=self._decimal), text)
         return self.column(text)
 

@@ -70,3 +70,5 @@ class Image:
 
     values: Array
     metadata: Metadata = Metadata()
+    #: The errors, where the file holds them.
+    sigma: Array | None = None

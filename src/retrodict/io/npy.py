@@ -9,6 +9,8 @@ from numpy.lib import format as npy
 from ..arrays import Array, Shape
 from .stored import Stored, Window, Windowed, check_length, read_raw, write_raw
 
+NEVER_UNPICKLED = "it holds pickled objects, which are never loaded"
+
 
 def open_npy(path: Path) -> Stored:
     with path.open("rb") as file:
@@ -17,7 +19,7 @@ def open_npy(path: Path) -> Stored:
         shape, is_fortran, dtype = read_header(file)
         offset = file.tell()
     if dtype.hasobject:
-        raise ValueError("it holds pickled objects, which are never loaded")
+        raise ValueError(NEVER_UNPICKLED)
     check_length(path, offset, shape, dtype.itemsize)
     read = partial(_read, path.absolute(), offset, dtype, shape, is_fortran)
     return Stored(path, "NumPy", shape, dtype, read)

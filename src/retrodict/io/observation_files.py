@@ -1,23 +1,22 @@
 """Reading visibilities and modulated counts, from whichever kind of file holds them."""
 
-import gzip
-import warnings
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from astropy.io import fits
+
 from ..arrays import Array
+from .faults import check_file, naming
+from .fits_files import largest_table, opened
 from .images import format_of
 from .observations import Collimators, Visibilities
 from .rhessi import rhessi_counts, rhessi_visibilities, tables_with
 from .selection import Detectors, NoMatchError, Span
-from .sizes import require_unpacked
-from .tables import Key, read_table
+from .tables import Key, fits_table, read_table
 from .uv_tables import table_visibilities
 from .uvfits import uvfits_visibilities
 
@@ -83,15 +82,17 @@ def read_visibilities(
     layout = {name: v for name, v in (("decimal", decimal), ("block", block)) if v is not None}
     path = Path(path)
     if _is_fits(path):
-        require_unpacked(path, 3)
-        with _explained(path, options), _opened(path) as hdus:
+        with _explained(path, options), _opened(path, 6) as hdus:
             kind = _kind(hdus)
             if kind not in _OPTIONS:
                 hint = ", which the counts command and read_counts take" * (kind == _COUNTS)
                 raise ValueError(f"it holds no visibilities, but {kind}{hint}")
             _check_options(options | layout, kind)
-            read: Any = uvfits_visibilities if kind == _UVFITS else rhessi_visibilities
-            found = read(hdus, **options)
+            if kind == _TABLE:
+                found = [table_visibilities(fits_table(largest_table(hdus)), **options)]
+            else:
+                read: Any = uvfits_visibilities if kind == _UVFITS else rhessi_visibilities
+                found = read(hdus, **options)
     else:
         table = read_table(path, block=block, decimal=decimal)
         with _explained(path, options):
@@ -105,12 +106,11 @@ def read_counts(
 ) -> tuple[Array, Collimators]:
     """The bins of a RHESSI calibrated event list. Those in gaps have an exposure of zero."""
     path = Path(path)
-    if is_fits := _is_fits(path):
-        require_unpacked(path, 5)
+    is_fits = _is_fits(path)
     with _explained(path, {"detectors": detectors}):
         if not is_fits:
             raise ValueError("it is not FITS, as a RHESSI calibrated event list is")
-        with _opened(path) as hdus:
+        with _opened(path, 5) as hdus:
             if (kind := _kind(hdus)) != _COUNTS:
                 hint = ", which the visibilities command and read_visibilities take"
                 raise ValueError(f"it holds no counts, but {kind}{hint * (kind in _OPTIONS)}")
@@ -121,8 +121,7 @@ def _is_fits(path: Path) -> bool:
     """By its start too, since radio astronomers give UVFITS files many endings."""
     if path.is_dir():
         raise ValueError(f"Cannot read {path}: it is a folder. Export a Measurement Set as UVFITS.")
-    if not path.is_file():
-        raise ValueError(f"Cannot read {path}: there is no such file.")
+    check_file(path)
     if (kind := format_of(path)) in ("PNG", "TIFF"):
         raise ValueError(f"Cannot read {path}: it is an image, not visibilities or counts.")
     with path.open("rb") as file:
@@ -139,7 +138,7 @@ def _kind(hdus: Any) -> str:
             return kind
     if any(hdu.is_image and hdu.shape for hdu in hdus):
         return "an image"
-    return "only " + ", ".join(hdu.name or "an unnamed HDU" for hdu in hdus)
+    return "nothing" if largest_table(hdus) is None else _TABLE
 
 
 def _check_options(options: Mapping[str, Any], kind: str) -> None:
@@ -154,17 +153,8 @@ def _in_unit(observed: Visibilities, flux_unit: str) -> Visibilities:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    from astropy.io import fits
-
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        # astropy only warns of a cut, or in a .gz file ignores it, and then hides what follows.
-        warnings.filterwarnings("error", "File may have been truncated|Error validating header")
-        try:
-            whole = BytesIO(gzip.decompress(file.read())) if path.suffix == ".gz" else file
-            hdus = fits.open(whole, memmap=False, lazy_load_hdus=False)
-        except (OSError, EOFError, Warning, zlib.error) as error:
-            raise ValueError("it is cut short, damaged, or not FITS") from error
+def _opened(path: Path, times: float) -> Iterator[Any]:
+    with opened(path, times) as hdus:
         try:
             yield hdus
         except KeyError as error:
@@ -175,12 +165,12 @@ def _opened(path: Path) -> Iterator[Any]:
 
 @contextmanager
 def _explained(path: Path, options: Mapping[str, Any]) -> Iterator[None]:
-    try:
-        yield
-    except NoMatchError as error:
-        choices = "detectors", "energy", "time", "frequency", "source", "exclude"
-        asked = " and ".join(f"{name} {options[name]}" for name in choices if name in options)
-        raise ValueError(f"Nothing in {path} matches {asked}: it holds {error}.") from None
-    except ValueError as error:
-        reason = str(error).rstrip(".")
-        raise ValueError(f"Cannot read {path}: {reason[:1].lower()}{reason[1:]}.") from error
+    with naming(path):
+        try:
+            yield
+            return
+        except NoMatchError as error:
+            held = str(error)
+    choices = "detectors", "energy", "time", "frequency", "source", "exclude"
+    asked = " and ".join(f"{name} {options[name]}" for name in choices if name in options)
+    raise ValueError(f"Nothing in {path} matches {asked}: it holds {held}.")

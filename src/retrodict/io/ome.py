@@ -14,10 +14,11 @@ def plain_unit(unit: str) -> str:
     return "um" if unit in _MICRONS else unit.replace("\u00b5", "u").replace("\u03bc", "u")
 
 
-def read_ome(xml: str, axes: str) -> Metadata:
-    """Of the first image, whose array has these axes."""
+def read_ome(xml: str, axes: str, number: int = 0) -> Metadata:
+    """Of the image with that number from 0, whose array has these axes."""
     root = ElementTree.fromstring(xml)
-    image, pixels = root.find("{*}Image"), root.find("{*}Image/{*}Pixels")
+    image = next(iter(root.findall("{*}Image")[number:]), None)
+    pixels = None if image is None else image.find("{*}Pixels")
     if image is None or pixels is None:
         return Metadata(axes=axes)
     unit = plain_unit(pixels.get("PhysicalSizeXUnit", "um"))

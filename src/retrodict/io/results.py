@@ -11,12 +11,13 @@ import numpy as np
 from astropy.io import fits
 
 from ..arrays import Array
+from .faults import UnreadableError
 from .fits import image_header
+from .fits_files import BLOCK, opened
 from .metadata import Metadata
 from .stored import Windowed, write_raw
 
 FORMAT_VERSION = 1
-_BLOCK = 2880  # bytes
 # These lie on the estimate's pixels and have its units.
 _LOCATED = ("ESTIMATE", "ERROR")
 
@@ -79,7 +80,7 @@ def write_tiled_result(
                 hdu.header.update(RDFORMAT=FORMAT_VERSION, RDTILED=(True, "fitted in tiles"))
             file.write(hdu.header.tostring().encode("ascii"))
             write_raw(file, values, values.dtype.newbyteorder(">"))
-            file.write(bytes(-file.tell() % _BLOCK))
+            file.write(bytes(-file.tell() % BLOCK))
 
 
 def _record_bytes(record: Mapping[str, Any], metadata: Metadata) -> Array:
@@ -89,16 +90,17 @@ def _record_bytes(record: Mapping[str, Any], metadata: Metadata) -> Array:
 
 def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]:
     try:
-        with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as hdus:
+        with opened(path, 2.1) as hdus:
             version = hdus[0].header.get("RDFORMAT")
             is_tiled = "RDTILED" in hdus[0].header
             if version == FORMAT_VERSION and not is_tiled:
                 record = json.loads(hdus["RECORD"].data.tobytes())
                 arrays = {hdu.name: _values(hdu) for hdu in hdus[1:] if hdu.name != "RECORD"}
                 arrays["ESTIMATE"] = _values(hdus[0])
+    except UnreadableError:
+        raise
     except (OSError, KeyError, TypeError, ValueError) as error:
-        cause = "it is damaged or is not FITS" if path.is_file() else "there is no such file"
-        raise ValueError(f"Cannot load {path}: {cause}.") from error
+        raise UnreadableError(path, "it is damaged") from error
     if is_tiled:
         raise ValueError(
             f"{path} was fitted in tiles, and holds only images: "

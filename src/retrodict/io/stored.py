@@ -1,8 +1,6 @@
 """Arrays that stay in their files, and are read and written a window at a time."""
 
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -13,6 +11,8 @@ import numpy as np
 
 from .. import memory
 from ..arrays import Array, Shape
+from .faults import reading
+from .sizes import check_holds, check_shape
 
 #: A slice for each axis, with its start and its stop given.
 Window = tuple[slice, ...]
@@ -39,6 +39,11 @@ class Stored:
     #: Of a window; or of None, for the whole.
     read: Callable[[Window | None], Array]
 
+    def __post_init__(self) -> None:
+        check_shape(self.shape)
+        if self.dtype.kind not in "biufc":
+            raise ValueError(f"it holds values of type {self.dtype}, not plain numbers")
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -55,20 +60,8 @@ class Stored:
             return np.asarray(self.read(None), dtype)
 
 
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # the readers raise almost anything on a damaged file
-        reason = re.split(r"\n|\. ", str(error))[0].strip('". ') or "it is damaged"
-        raise ValueError(f"Cannot read {path} as {kind}: {reason}.") from error
-
-
 def check_length(path: Path, offset: int, shape: Shape, itemsize: int) -> None:
-    if offset + prod(shape) * itemsize > path.stat().st_size:
-        raise ValueError(f"it is too short to hold the shape {shape} that its header claims")
+    check_holds(path.stat().st_size, offset + prod(shape) * itemsize, f"the shape {shape}")
 
 
 def shape_of(window: Window) -> Shape:

@@ -2,21 +2,25 @@
 
 import csv
 import re
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array, as_real
 from .blocks import Block, choose_block
-from .cells import EMPTY, TEXT, Row, check_points, commas_are_decimal, row_of, rows_of, separator_of
+from .cells import EMPTY, TEXT, Row, check_points, commas_are_decimal, rows_of, separator_of
+from .faults import check_file, naming, reading
 from .headings import name_and_unit
-from .images import format_of, read_image
+from .images import format_of, read_image, split_extension
 from .instruments import data_lines
-from .sizes import require_text, require_unpacked
+from .sizes import require_text, require_unpacked, unpacked
+from .workbooks import workbook_rows
 
 #: A column's name, or its number from 1.
 Key = int | str
@@ -66,6 +70,12 @@ class Table:
         return np.flatnonzero(~np.isnan(self.values).all(axis=0)).tolist()
 
     @property
+    def unlabelled(self) -> list[int]:
+        """As `numeric`, less a first column that names the rows under a heading's empty corner."""
+        has_labels = len(self.names) > 1 and not self.names[0] and all(self.names[1:])
+        return [place for place in self.numeric if place or not has_labels]
+
+    @property
     def listing(self) -> str:
         if not any(self.names):
             return f"numbered 1 to {len(self.names)}"
@@ -86,7 +96,7 @@ class Table:
 def read_table(
     name: str | PathLike[str], *, block: Key | None = None, decimal: str | None = None
 ) -> Table:
-    """The numbers in a text file, an .xlsx workbook, or a .npy or FITS array of one or two axes.
+    """The numbers in a text file, an .xlsx workbook, a FITS table, or an array of one or two axes.
 
     Parameters
     ----------
@@ -97,26 +107,74 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    path = Path(name)
-    if format_of(path) or not path.is_file():
-        return _from_array(path)
-    if is_workbook := path.suffix.lower() in (".xlsx", ".xlsm"):
-        require_unpacked(path, 15)
-    else:
-        require_text(path)
-    try:
-        if is_workbook:
-            rows = _workbook_rows(path)
+    if is_array(name):
+        return _from_array(str(name))
+    path, extension = split_extension(str(name))
+    if format_of(path) == "FITS":
+        with _table_in(path, extension) as hdu:
+            return fits_table(hdu)
+    check_file(path := Path(name))
+    with naming(path):
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            require_unpacked(path, 5)
+            rows = workbook_rows(path)
             return _from_block(choose_block(rows, block), rows, decimal)
-        return _from_text(path, block, decimal)
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"Cannot read {path}: {error}.") from None
+        require_text(path)
+        try:
+            return _from_text(path, block, decimal)
+        except csv.Error as error:
+            raise ValueError(f"it is no table ({error})") from error
 
 
-def _from_array(path: Path) -> Table:
-    values = as_real(read_image(path).values, f"table in {path}")
-    if values.ndim not in (1, 2) or not values.size:
-        raise ValueError(f"Cannot read {path} as a table: it has shape {values.shape}.")
+def is_array(name: str | PathLike[str]) -> bool:
+    """Whether it is for `read_image`, and has no columns of its own."""
+    path, extension = split_extension(str(name))
+    if format_of(path) != "FITS":
+        return bool(format_of(path))
+    with _table_in(path, extension) as hdu:
+        return hdu is None
+
+
+def fits_table(hdu: Any) -> Table:
+    """Its columns of single numbers and of text. A lone row of arrays, as IDL writes, is turned."""
+    from astropy.table import Table as Rows
+
+    names, units, columns, texts = [], [], [], {}
+    memory.require(3 * hdu.size + 16 * hdu.header["NAXIS2"] * len(hdu.columns), "its table")
+    rows = Rows.read(hdu)
+    is_turned = len(rows) == 1 and any(column.ndim == 2 for column in rows.itercols())
+    longest = max((column.size for column in rows.itercols() if column.ndim <= 2), default=0)
+    for column in rows.itercols():
+        cells = column.data[0] if is_turned and column.ndim == 2 else column.data
+        if cells.shape != (longest if is_turned else len(rows),) or cells.dtype.kind in "cO":
+            continue
+        if cells.dtype.kind in "SU":
+            texts[len(columns)] = tuple(np.strings.strip(np.ma.filled(cells, "").astype(str)))
+            cells = np.full(len(cells), np.nan)
+        names.append(column.name)
+        units.append(str(column.unit or ""))
+        columns.append(as_real(cells, "column"))
+    if len(texts) == len(columns) or not len(rows):
+        raise ValueError("its table holds no numbers")
+    return Table(tuple(names), tuple(units), np.column_stack(columns), texts=texts)
+
+
+@contextmanager
+def _table_in(path: Path, extension: str | None) -> Iterator[Any]:
+    """The HDU of a FITS file's table; None if it has none, or if an image is named."""
+    from .fits_files import hdu_named, largest_table, opened
+
+    with reading(path, "FITS"), opened(path) as hdus:
+        hdu = largest_table(hdus) if extension is None else hdu_named(hdus, extension)
+        yield None if hdu is None or hdu.is_image else hdu
+
+
+def _from_array(name: str) -> Table:
+    values = as_real(read_image(name).values, f"table in {name}")
+    while values.ndim > 1 and len(values) == 1:  # a lone row is a column too
+        values = values[0]
+    if values.ndim not in (1, 2):
+        raise ValueError(f"Cannot read {name} as a table: it has shape {values.shape}.")
     values = values.reshape(len(values), -1)
     return Table(("",) * values.shape[1], ("",) * values.shape[1], values)
 
@@ -124,9 +182,10 @@ def _from_array(path: Path) -> Table:
 def _from_text(path: Path, wanted: Key | None, decimal: str | None) -> Table:
     from ftfy import guess_bytes
 
-    text = guess_bytes(path.read_bytes())[0].removeprefix("\N{BYTE ORDER MARK}")
+    with unpacked(path) as file:
+        text = guess_bytes(file.read())[0].removeprefix("\N{BYTE ORDER MARK}")
     if "\0" in text:
-        raise ValueError("it is not text, and its name does not end in .xlsx, .npy or .fits")
+        raise ValueError("it is not text, so save it as .csv, .xlsx, .npy or .fits")
     lines = re.split(r"\r*\n|\r", text)
     section = data_lines(lines) if wanted is None else None
     span = slice(section.start, section.stop) if section else slice(None)
@@ -142,28 +201,6 @@ def _from_text(path: Path, wanted: Key | None, decimal: str | None) -> Table:
     elif separator != "," and decimal is None:
         check_points(block.rows)
     return _from_block(block, rows, decimal)
-
-
-def _workbook_rows(path: Path) -> list[Row]:
-    """Every sheet, each under its name."""
-    from openpyxl import load_workbook
-
-    try:
-        # The warnings are about styles and other features that hold no numbers.
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            book = load_workbook(file, data_only=True, keep_links=False)
-    except MemoryError:
-        raise
-    except Exception as error:  # it raises almost anything on a damaged file
-        raise ValueError("it is damaged, or is not an Excel workbook") from error
-    rows = []
-    for sheet in book.worksheets:
-        title = f"Sheet {sheet.title}:"
-        rows.append(row_of(0, title, [title]))
-        for line, values in enumerate(sheet.values, start=1):
-            cells = ["" if value is None else str(value).strip() for value in values]
-            rows.append(row_of(line, "\t".join(cells), cells))
-    return rows
 
 
 def _from_block(block: Block, rows: Sequence[Row], decimal: str | None) -> Table:

@@ -1,7 +1,12 @@
 """TIFF images and stacks, with the voxel sizes that ImageJ and OME record."""
 
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -10,31 +15,83 @@ import tifffile
 
 from ..arrays import Array, Shape
 from ..extras import need_dask
-from .metadata import MICROMETRES, Metadata
+from .metadata import MICROMETRES, Image, Metadata
 from .ome import plain_unit, read_ome
+from .sizes import check_holds, require_part
 from .stored import Stored, Window, Windowed, check_length, read_raw, write_raw
 
 NEEDS_CODECS = "it needs a codec: install the codecs extra, with pip install 'retrodict[codecs]'"
 _IMAGEJ_ORDER = "TZCYX"
+# tifffile's warnings of a stack that it then reads only in part.
+_INCOMPLETE = re.compile("corrupted file|file contains|missing files|does not match page shape")
 
 
-def open_tiff(path: Path) -> tuple[Stored, Metadata]:
-    with tifffile.TiffFile(path) as tiff:
-        series = tiff.series[0]
-        shape, dtype, offset = series.shape, series.dtype, series.dataoffset
-        read = partial(_read, path.absolute())
-        if offset is not None:
-            check_length(path, offset, shape, dtype.itemsize)
+def open_tiff(path: Path, number: str | None) -> Image:
+    """The series with that number from 0; by default the first, unless another is as large."""
+    with _strictly(path) as tiff:
+        series = _series(tiff, number)
+        shape, dtype, page = series.shape, series.dtype, series.keyframe
+        if series.dataoffset is not None:
+            check_length(path, series.dataoffset, shape, dtype.itemsize)
+        else:
+            check_holds(len(page.dataoffsets), prod(page.chunked), f"the shape {shape}")
+            require_part(page.chunks, dtype.itemsize)
         # Planes that a file does not label are taken for depth.
         axes = "".join(letter if letter in "TCSYX" else "Z" for letter in series.axes)
         xml = tiff.ome_metadata
-        metadata = read_ome(xml, axes) if xml else _described(tiff, axes)
-        return Stored(path, "TIFF", shape, dtype, read), metadata
+        metadata = read_ome(xml, axes, int(number or 0)) if xml else _described(tiff, axes)
+        read = partial(_read, path.absolute(), number)
+        if axes.endswith("S") and shape[-1] == 4 and page.extrasamples in ((1,), (2,)):
+            read, shape = partial(_read_opaque, read), (*shape[:-1], 3)
+            dtype = np.result_type(dtype, np.float32)
+        values: Any = Stored(path, "TIFF", shape, dtype, read)
+        return Image(values, metadata)
 
 
-def _read(path: Path, window: Window | None) -> Array:
-    with tifffile.TiffFile(path) as tiff:
-        series = tiff.series[0]
+def without_alpha(values: Array) -> Array:
+    """The last sample is the opacity. Transparent pixels are missing data."""
+    return np.where(values[..., -1:] > 0, values[..., :-1], np.float32(np.nan))
+
+
+@contextmanager
+def _strictly(path: Path) -> Iterator[tifffile.TiffFile]:
+    """Of a damaged file, tifffile logs the fault and gives zeros, or the planes that are left."""
+    faults = []
+
+    def refuse(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR or _INCOMPLETE.search(record.getMessage()):
+            faults.append(ValueError("it is cut short, or holds less than its header claims"))
+            raise faults[0]  # before room is made for what is claimed
+        return False
+
+    tifffile.logger().addFilter(refuse)
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            yield tiff
+    finally:
+        tifffile.logger().removeFilter(refuse)
+        if faults:  # tifffile catches some
+            raise faults[0]
+
+
+def _series(tiff: tifffile.TiffFile, number: str | None) -> Any:
+    found = list(tiff.series)
+    if len(found) > 1 and all(one.kind == "shaped" and len(one) == 1 for one in found):
+        found = list(tiff.series(kind="generic"))  # a stack that was written a plane at a time
+    if not found:
+        raise ValueError("it holds no image")
+    if number is None and all(one.size < found[0].size for one in found[1:]):
+        return found[0]
+    if number and number.isdecimal() and int(number) < len(found):
+        return found[int(number)]
+    raise ValueError(
+        f"its series are numbered 0 to {len(found) - 1}, so name one, as in {tiff.filename}[0]"
+    )
+
+
+def _read(path: Path, number: str | None, window: Window | None) -> Array:
+    with _strictly(path) as tiff:
+        series = _series(tiff, number)
         if window and series.dataoffset is not None:
             dtype = tiff.byteorder + series.dtype.char
             return read_raw(path, series.dataoffset, dtype, series.shape, window)
@@ -46,6 +103,11 @@ def _read(path: Path, window: Window | None) -> Array:
             if tiff.pages.first.compression != 1 and find_spec("imagecodecs") is None:
                 raise ValueError(NEEDS_CODECS) from None
             raise
+
+
+def _read_opaque(read: Any, window: Window | None) -> Array:
+    values = without_alpha(read(window and (*window[:-1], slice(0, 4))))
+    return values[..., window[-1]] if window else values
 
 
 def _decoded(series: Any, window: Window) -> Array:

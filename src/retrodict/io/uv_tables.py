@@ -9,7 +9,9 @@ import numpy as np
 from ..arrays import Array
 from .angles import angle_in, angle_unit
 from .curves import ERROR_WORDS, words_of
+from .faults import option
 from .observations import SKY_FRAMES, Pointing, Visibilities
+from .roles import check_offers
 from .selection import Detectors, NoMatchError, among_detectors, listed
 from .tables import Key, Table
 
@@ -94,12 +96,7 @@ def _places(table: Table, given: Mapping[str, Key]) -> dict[str, int]:
     used = ["u", "v", *pair, *(role for role in (*errors, "group") if role in offers)]
     if unused := given.keys() - {*used}:
         raise ValueError(f"the columns of {' and '.join(used[2:])} leave no use for {min(unused)}")
-    for role in used:
-        if len(offers.get(role, [])) != 1:
-            fault = "several columns may be" if role in offers else "no column is named as"
-            raise ValueError(
-                f"{fault} {role}, so give it in columns, as {role}=COLUMN: they are {table.listing}"
-            )
+    check_offers(table, offers, used)
     return {role: table.index(offers[role][0] + 1, text=role == "group") for role in used}
 
 
@@ -140,7 +137,7 @@ def _scale(stated: str) -> tuple[float, str, bool]:
         if unit == stated:
             raise ValueError(
                 f"u and v are in {stated!r}, but they must be in wavelengths or in cycles a unit "
-                "of angle: give unit as one such as lambda, Mlambda or 1/arcsec"
+                f"of angle: give {option('unit')} as one such as lambda, Mlambda or 1/arcsec"
             ) from None
     return 1.0, unit, False
 
@@ -153,7 +150,9 @@ def _radians(phases: Array, stated: str, unit: str | None) -> Array:
         return phases
     if {*words} & {"d", "deg", "degree", "degrees"} or np.nanmax(abs(phases)) > 6.3:
         return np.radians(phases)
-    raise ValueError("its phases may be degrees or radians, so give phase_unit as deg or rad")
+    raise ValueError(
+        f"its phases may be degrees or radians, so give {option('phase_unit')} as deg or rad"
+    )
 
 
 def _groups(table: Table, places: Mapping[str, int]) -> Array | None:

@@ -1,8 +1,10 @@
 """Zarr arrays, and OME-Zarr images. Version 0.5 is written; 0.4 is read too."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
+from itertools import islice
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape
-from .metadata import MICROMETRES, Metadata
+from .metadata import MICROMETRES, Image, Metadata
+from .npy import NEVER_UNPICKLED
+from .sizes import check_holds, check_shape, require_part
 from .stored import Stored, Window, Windowed, slabs
 
 FORMAT_VERSION = 1
@@ -23,13 +27,17 @@ _LENGTHS = {
 _SECONDS = {"hour": 3600.0, "minute": 60.0, "second": 1.0, "millisecond": 1e-3, "microsecond": 1e-6}
 # A chunk's side, for each number of axes of space. A pyramid ends when a plane fits this too.
 _CHUNK = {1: 2**18, 2: 512, 3: 64}
+# Chunks of zeros need not be stored. Past these sizes, at least one in so many must be.
+_SMALL_PIXELS, _SMALL_CHUNKS, _SPARSEST = 10**8, 10**4, 1000
 
 
-def open_zarr(path: Path, member: str | None) -> tuple[Stored, Metadata]:
+def open_zarr(path: Path, member: str | None) -> Image:
     """An array; an OME image at its full size; or a group's named, only or `estimate` array."""
     import zarr
 
     root: Any = zarr.open(path, mode="r")
+    if member is not None and not (isinstance(root, zarr.Group) and member in root):
+        raise ValueError(f"it has no member {member}")
     node, metadata = root if member is None else root[member], Metadata()
     if "bioformats2raw.layout" in _ome(node):
         node = node["0"]
@@ -43,8 +51,11 @@ def open_zarr(path: Path, member: str | None) -> tuple[Stored, Metadata]:
         node = node["estimate" if "estimate" in names else names[0]]
     if own := root.attrs.get("retrodict", {}).get("metadata"):
         metadata = Metadata.from_record(own)
+    array = _array(path, node.path)
+    _check_chunks(path / node.path, array)
     read = partial(_read, path.absolute(), node.path)
-    return Stored(path, "Zarr", node.shape, node.dtype, read), metadata
+    values: Any = Stored(path, "Zarr", array.shape, array.dtype, read)
+    return Image(values, metadata)
 
 
 def is_ome(path: Path) -> bool:
@@ -99,9 +110,30 @@ def write_zarr(
 
 
 def _read(path: Path, member: str, window: Window | None) -> Array:
+    return np.asarray(_array(path, member)[window or ...])
+
+
+def _array(path: Path, member: str) -> Any:
+    """By its own metadata, which a group's summary of them need not match."""
     import zarr
 
-    return np.asarray(zarr.open_array(path, path=member, mode="r")[window or ...])
+    array = zarr.open_array(path, path=member, mode="r")
+    codecs = [array.metadata.to_dict().get(key) for key in ("compressor", "filters", "codecs")]
+    if "pickle" in json.dumps(codecs, default=repr).lower():
+        raise ValueError(NEVER_UNPICKLED)
+    return array
+
+
+def _check_chunks(folder: Path, array: Any) -> None:
+    check_shape(array.shape)
+    require_part(array.chunks, array.dtype.itemsize)
+    sides = zip(array.shape, array.shards or array.chunks, strict=True)
+    count = prod(-(-n // side) for n, side in sides)
+    if prod(array.shape) > _SMALL_PIXELS or count > _SMALL_CHUNKS:
+        files = (name for _, _, names in folder.walk(follow_symlinks=True) for name in names)
+        chunks = (name for name in files if name[-1].isdigit())
+        least = -(-count // _SPARSEST)
+        check_holds(len([*islice(chunks, least)]), least, f"the shape {array.shape}")
 
 
 def _ome(node: Any) -> Any:
