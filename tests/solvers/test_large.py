@@ -4,8 +4,9 @@ from multiprocessing import get_context
 
 import numpy as np
 import pytest
-from scenes import blobs, gaussian_psf, observe, rms
+from scenes import blobs, blurred, gaussian_psf, observe, rms
 from scipy import fft
+from scipy.special import kl_div
 
 import retrodict as rd
 from retrodict import arrays
@@ -97,6 +98,20 @@ def test_single_precision_is_within_its_stated_gap(unit, kind, prior):
     chi2 = np.sum((problem.forward.apply(h) - data) ** 2) / unit**2
     assert best.hidden.dtype == float
     assert -0.02 < (chi2 - best.chi2) / 2 - found.alpha * (entropy - best.entropy) < found.gap + 0.1
+
+
+@pytest.mark.parametrize("sky", [1e-3, 5])
+def test_counts_in_single_precision_are_within_their_gap(sky, rng):
+    psf = gaussian_psf()
+    rate = blurred(np.tile(blobs((76, 76), sky), (3, 3)), psf)
+    counts = rng.poisson(rate).astype(float)
+    blur = rd.Convolution(psf, counts.shape)
+    problem = Problem(blur, rd.PoissonNoise(counts), rd.Entropy(blur.extend(rate)))
+    found = solve(problem, 0.05)
+    assert (found.converged, found.hidden.dtype) == (True, np.float32)
+    best, h = solve(problem, 0.05, found, tolerance=0.02), found.hidden.astype(float)
+    objective = kl_div(counts, blur @ h).sum() + 0.05 * kl_div(h, blur.extend(rate)).sum()
+    assert -0.03 < objective - (best.chi2 / 2 - 0.05 * best.entropy) < found.gap + 0.1
 
 
 @pytest.mark.parametrize("shape", [(150,), (17, 21), (6, 7, 8)])

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -29,6 +30,17 @@ class Likelihood(ABC):
     def count(self) -> int:
         """The number of real data in use."""
         return int(np.count_nonzero(self.valid)) * (1 + np.iscomplexobj(self.data))
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the rounding of a prediction in single precision is lost in the noise."""
+        return False
+
+    @cached_property
+    def peak(self) -> float:
+        """The largest size of real `observed` data."""
+        observed = self.observed()
+        return max(float(observed.max()), -float(observed.min()))
 
     def on(self, device: str) -> Self:
         if device == device_of(self.data):

@@ -64,7 +64,6 @@ class GaussianNoise(Likelihood):
 
     @cached_property
     def is_coarse(self) -> bool:
-        """Whether the rounding of a prediction in single precision is lost in the noise."""
         sharpest = float(self._root_weight.max())
         return 1e-6 < sharpest < 1e6 and self.peak * sharpest < _SINGLE_RANGE
 
@@ -72,11 +71,6 @@ class GaussianNoise(Likelihood):
     def is_even(self) -> bool:
         """Whether all valid data have the same error."""
         return is_uniform(self.sigma[self.valid] if self.sigma.ndim else self.sigma)
-
-    @cached_property
-    def peak(self) -> float:
-        """Of the size of real data."""
-        return max(float(self.data.max()), -float(self.data.min()))
 
     def standardise(self, response: Operator) -> tuple[Operator, Likelihood]:
         if self.covariance is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array, as_map, as_real, beside, fused, mapped, quotient, scipy_for
 from .base import Likelihood, usable
+
+# The most counts whose rounding, in single precision, leaves a faint bin's rate alone.
+_SINGLE_RANGE = 1e5
 
 
 class PoissonNoise(Likelihood):
@@ -45,6 +49,11 @@ class PoissonNoise(Likelihood):
         self._is_confined = False
         self._normalisation: float | None = None
 
+    @cached_property
+    def is_coarse(self) -> bool:
+        longest = float(self.exposure.max())
+        return 1e-6 < longest < 1e6 and self.peak * longest < _SINGLE_RANGE
+
     def scaled(self, factor: float) -> PoissonNoise:
         """Counts that scatter `factor` times as widely as Poisson's: as if there were fewer."""
         fewer = PoissonNoise(*(v / factor**2 for v in (self.data, self.background, self.exposure)))
@@ -53,7 +62,7 @@ class PoissonNoise(Likelihood):
 
     def confined(self) -> PoissonNoise:
         confined = copy(self)
-        confined._is_confined = True
+        confined._is_confined, confined.is_coarse = True, False
         return confined
 
     def softened(self, gap: float) -> PoissonNoise:

@@ -14,7 +14,7 @@ from .glance import Glance
 from .options import Strip
 
 _BUDGET = 100_000  # pixels
-_LONGEST = {1: 65_536, 2: 512, 3: 64}
+_LONGEST = {1: 65_536, 2: 512, 3: 48}
 _SIDE = {1: 16_384, 2: 128, 3: 38}
 
 

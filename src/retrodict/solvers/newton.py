@@ -60,6 +60,7 @@ def newton(
     prior, forward, exact = problem.prior, problem.forward, problem.likelihood
     aim = default_tolerance(problem) if tolerance is None else tolerance
     (slope, hidden, prediction, entropy), u = _first_point(problem, alpha, start, dtype)
+    dtype = slope.dtype.type
     epsilon, patience = (1e-13, 40) if dtype is np.float64 else (1e-7, 12)
     recent: list[tuple[float, float]] = []
     is_linear = prior.is_quadratic and isinstance(exact, GaussianNoise)
@@ -71,7 +72,7 @@ def newton(
     while True:
         likelihood = exact.softened(max(least_gap, aim))
         if (inside := likelihood.multiplier(prediction, u)) is not u or dual_slope is None:
-            u, dual_slope = inside, forward.adjoint(scaled(inside, 1 / alpha))
+            u, dual_slope = inside, forward.adjoint(scaled(inside, 1 / alpha, dtype=dtype))
         objective = misfit - alpha * entropy
         data_gap = exact.gap(prediction, u)
         prior_gap = prior.conjugate(dual_slope) - entropy - dot(dual_slope, hidden)
@@ -114,7 +115,7 @@ def newton(
         iterations, steps = iterations + system.iterations, steps + 1
         del system, pull, metric
         x = scaled(x, root_weight)
-        add_scaled(step, forward.adjoint(scaled(x, 1 / alpha)), None)
+        add_scaled(step, forward.adjoint(scaled(x, 1 / alpha, dtype=dtype)), None)
         u, dual_slope = added(x, u, out=x), added(slope, step)
         del x
 
@@ -176,10 +177,13 @@ def _first_point(
             slope = prior.slope(start.hidden.astype(float, copy=False))
         point = _point(problem, slope.astype(dtype, copy=False))
         # Shrinking u with alpha keeps the two slopes together.
-        shrink = min(1, alpha / start.alpha) if isinstance(likelihood, GaussianNoise) else 1
+        if isinstance(likelihood, GaussianNoise):
+            return point, scaled(start.multiplier, min(1, alpha / start.alpha), dtype=dtype)
         if likelihood.misfit(point.prediction) < np.inf:
-            return point, scaled(start.multiplier, shrink, dtype=dtype)
+            return point, start.multiplier
     point = _point(problem, namespace(prior.model).zeros(problem.forward.input_shape, dtype))
+    if likelihood.misfit(point.prediction) == np.inf and dtype is not np.float64:
+        return _first_point(problem, alpha, start, np.float64)
     if likelihood.misfit(point.prediction) == np.inf and not prior.is_positive:
         point = _point(problem, prior.slope(_glow(problem)))
     if likelihood.misfit(point.prediction) == np.inf:

@@ -132,7 +132,6 @@ class Problem:
             self.is_blur
             and not self.prior.is_quadratic
             and noise.data.size >= _LARGE
-            and isinstance(noise, GaussianNoise)
             and noise.is_coarse
             and float(model.min()) > 1e-19 * max(noise.peak, 1)
             and float(model.max()) < 1e7
