@@ -78,7 +78,7 @@ def test_files_that_are_not_results_are_refused(tmp_path):
     with pytest.raises(ValueError, match="upgrade retrodict"):
         rd.load(path)
     path.write_bytes(whole[:6000])
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(ValueError, match="cut short"):
         rd.load(path)
     fits.writeto(path, DATA, overwrite=True)
     with pytest.raises(ValueError, match="not a result"):
