@@ -2,15 +2,14 @@
 
     G(tau) = -integral of A(omega) exp(-tau omega) / (1 + exp(-beta omega)) d omega
 
-python examples/analytic_continuation.py [FOLDER]
-
-With a folder, it also writes a picture there, and the files that `retrodict solve` takes.
+Beside its picture it writes the files that `retrodict solve` takes.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
+from pictures import panels, save
 
 import retrodict as rd
 
@@ -33,7 +32,7 @@ def simulate(beta=40.0, error=2e-4, memory=0.9, seed=0):
     return tau, omega, kernel, weights, kernel @ weights + noise, covariance
 
 
-def main(folder=None):
+def main(folder="."):
     tau, omega, kernel, truth, green, covariance = simulate()
     post = rd.infer(kernel, rd.GaussianNoise(green, covariance=covariance))
 
@@ -43,23 +42,20 @@ def main(folder=None):
         weight, error = post.measure(band)
         print(f"{name:<11} {weight:.3f} +/- {error:.3f}   (true {truth[band].sum():.3f})")
 
-    if folder is not None:
-        from matplotlib.figure import Figure
+    # The estimate is the weight in each cell, so A is that over the cell's width.
+    step = omega[1] - omega[0]
+    spectrum, error = post.estimate / step, post.std() / step
+    axes = panels(1, 1, (7, 3.6))
+    axes.fill_between(omega, (spectrum - error).clip(0), spectrum + error, alpha=0.3)
+    axes.plot(omega, spectrum, label="estimate, with one sigma")
+    axes.plot(omega, truth / step, "k--", label="truth")
+    axes.set(xlabel="omega", ylabel="A(omega)")
+    axes.legend()
+    save(axes, folder, "analytic_continuation", colours=32)
 
-        folder = Path(folder)
-        np.save(folder / "kernel.npy", kernel)
-        np.save(folder / "covariance.npy", covariance)
-        np.savetxt(folder / "green.txt", np.c_[tau, green], header="tau G")
-        # The estimate is the weight in each cell, so A is that over the cell's width.
-        step = omega[1] - omega[0]
-        spectrum, error = post.estimate / step, post.std() / step
-        axes = Figure(layout="constrained").subplots()
-        axes.fill_between(omega, (spectrum - error).clip(0), spectrum + error, alpha=0.3)
-        axes.plot(omega, spectrum, label="estimate, with one sigma")
-        axes.plot(omega, truth / step, "k--", label="truth")
-        axes.set(xlabel="omega", ylabel="A(omega)")
-        axes.legend()
-        axes.figure.savefig(folder / "spectrum.png")
+    np.save(Path(folder, "kernel.npy"), kernel)
+    np.save(Path(folder, "covariance.npy"), covariance)
+    np.savetxt(Path(folder, "green.txt"), np.c_[tau, green], header="tau G")
     return post
 
 

@@ -1,16 +1,13 @@
 """Maximum entropy on three pixels whose sum is 100, so that all of it can be seen on a triangle.
 
-python examples/three_pixels.py [FOLDER]
-
 As alpha falls, the most probable image moves from the grey one to the one that fits exactly. With
 high noise the grey image already has chi2 < n, and the historic rule, chi2 = n, has no root.
-With a folder, it also writes a picture there.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
+from pictures import panels, save
 from scipy.optimize import brentq
 from scipy.special import xlogy
 
@@ -92,7 +89,7 @@ def draw(axes, noise, points):
     axes.legend(loc="upper right", frameon=False)
 
 
-def main(folder=None):
+def main(folder="."):
     found = {name: chosen(noise) for name, noise in NOISES.items()}
     for name, points in found.items():
         print(f"{name}: the grey image has chi2 = {chi2(GREY, NOISES[name]):.2f}, for n = {N}")
@@ -100,14 +97,11 @@ def main(folder=None):
             image = np.round(post.estimate, 1)
             print(f"  {rule:<9} alpha {post.alpha:<8.3g} chi2 {post.chi2:.2f}  image {image}")
 
-    if folder is not None:
-        from matplotlib.figure import Figure
-
-        figure = Figure((13, 5.8), layout="constrained")
-        for axes, (name, noise) in zip(figure.subplots(1, 2), NOISES.items(), strict=True):
-            draw(axes, noise, found[name])
-            axes.set_title(f"{name}: sigma = {noise:g}")
-        figure.savefig(Path(folder) / "three_pixels.png")
+    axes = panels(1, 2, (11.5, 5))
+    for own, (name, noise) in zip(axes, NOISES.items(), strict=True):
+        draw(own, noise, found[name])
+        own.set_title(f"{name}: sigma = {noise:g}")
+    save(axes, folder, "three_pixels", colours=64)
     return found
 
 

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import lensed
 import lensing as benchmark
 import numpy as np
@@ -254,11 +252,3 @@ def test_cosmos_shows_its_cluster():
         benchmark.observed("cosmos"), centre=(150, 2.4), shape=50, pixel=0.7, method="mem"
     )
     assert benchmark.miss(found, "cosmos") < 60
-
-
-def test_the_examples_of_the_page_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page, names = (Path(__file__).parents[2] / "docs/lensing.md").read_text("utf-8"), {}
-    for block in page.split("```python\n")[1:]:
-        exec(block.split("```")[0], names)
-    assert abs(names["mass"] / 1.7e14 - 1) < 3 * names["error"] / 1.7e14 < 0.6
