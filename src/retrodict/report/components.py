@@ -64,7 +64,7 @@ def draw_atoms(
     if continuum:
         _continuum(grid["mem"], shown, *continuum)
     _numbers(grid["number"], record)
-    write(grid["text"], atoms_text(record, most=8), 120 if len(layout) > 2 else 64)
+    write(grid["text"], atoms_text(record, most=8), 120 if len(layout) > 2 else 70)
     if title:
         figure.suptitle(title, parse_math=False)
 

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import AsinhNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.ticker import FuncFormatter
 
 from ..arrays import Array
 from ..inference import AlphaPath
@@ -112,10 +115,16 @@ def show(
     else:
         palette = colormaps[colours].with_extremes(bad="0.6")
         image = axes.imshow(values, norm=norm, cmap=palette, origin=origin, extent=extent)
-        ticks = norm.inverse(np.linspace(0, 1, 5))
-        axes.figure.colorbar(
-            image, ax=axes, shrink=0.8, ticks=ticks, format="%.3g"
-        ).minorticks_off()
+        colour_bar(axes, image, norm, shrink=0.8)
+
+
+def colour_bar(axes: Axes, image: AxesImage, norm: Normalize, **layout: Any) -> Colorbar:
+    ticks = norm.inverse(np.linspace(0, 1, 5))
+    # Three figures, but 6260 rather than 6.26e+03.
+    labels = FuncFormatter(lambda value, _: f"{float(f'{value:.3g}'):g}")
+    bar = axes.figure.colorbar(image, ax=axes, ticks=ticks, format=labels, **layout)
+    bar.minorticks_off()
+    return bar
 
 
 def _alpha_curve(axes: Axes, path: AlphaPath | None, record: Mapping[str, Any]) -> None:

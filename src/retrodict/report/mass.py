@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import AsinhNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
+from matplotlib.ticker import LogLocator
 
 from ..arrays import Array
 from ..tasks.lensing.field import Field
@@ -50,7 +51,9 @@ def draw_mass(figure: Figure, maps: Maps, record: Mapping[str, Any], title: str)
     def panel(cell: Any, values: Array, name: str, norm: Normalize, colours: str) -> Axes:
         axes = figure.add_subplot(cell)
         show(axes, values, name, norm, "lower", colours, extent)
-        axes.set(xlabel=labels[0] + unit, ylabel=labels[1] + unit)
+        axes.set_xlabel(labels[0] + unit)
+        if cell.is_first_col():  # elsewhere it would read as the label of a colour bar
+            axes.set_ylabel(labels[1] + unit)
         return axes
 
     def on_axes(pixels: Array) -> tuple[Any, Any]:
@@ -121,5 +124,7 @@ def _profile(axes: Axes, maps: Maps, unit: str) -> None:
         axes.errorbar(radii, means, errors, fmt="o", color=colour, label=name)
     axes.axhline(0, color="black", linewidth=0.6)
     axes.set(title="Mean ellipticity round the peak", xlabel="Radius" + unit, xscale="log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.legend()

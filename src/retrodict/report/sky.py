@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from ..arrays import Array
-from .figure import stretch, write
+from .figure import colour_bar, stretch, write
 
 _INCHES = 16
 
@@ -76,10 +76,7 @@ def _show(axes: Axes, picture: Picture, is_sphere: bool) -> None:
         outline = Ellipse(centre, width - 2, height - 2, fill=False, linewidth=0.6)
         image.set_clip_path(axes.add_patch(outline))
         axes.axis("off")
-    ticks = norm.inverse(np.linspace(0, 1, 5))
-    bar = axes.figure.colorbar(image, ax=axes, shrink=0.7, pad=0.02, ticks=ticks, format="%.3g")
-    bar.minorticks_off()
-    bar.ax.tick_params(labelsize=8)
+    colour_bar(axes, image, norm, shrink=0.7, pad=0.02).ax.tick_params(labelsize=8)
 
 
 def _spectra(axes: Axes, curves: Sequence[Curve], names: Sequence[str]) -> None:
