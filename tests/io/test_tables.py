@@ -36,6 +36,7 @@ def read(tmp_path):
         "Run 7,\nOperator,Kim\nPoints,3\n,\nt,y\nns,-\n" + ROWS + "Total,1247\nEnd of file\n",
         "Sample A,Sample A\nt (ns), y\n0, 1250.5\n\n0.5, -3.25\n1, 0.002\n",
         "| t (ns) | y |\n|---|---|\n| 0 | 1250.5 |\n| 0.5 | -3.25 |\n| 1 | 0.002 |\n",
+        "t\uff08ns\uff09,y\n\uff10,1250.5\n0.5,\uff0d\uff13\uff0e25\n1,0.002\n",
         "Gain: 2\n" * 40 + "3,1\nt (ns),y\n" + ROWS,
     ],
 )
@@ -57,6 +58,11 @@ def test_text_columns_and_empty_cells_keep_their_places(read):
     nan = np.nan
     np.testing.assert_array_equal(table.values, [[nan, 0, nan], [nan, nan, 2.5], [nan, 2, 3]])
     assert table.header == "Title\nname\tt\ty\nChecked"
+
+
+def test_totals_under_a_column_of_names_are_no_data(read):
+    table = read("id,x,y\na,1.5,2\nb,2.5,3\nTotal,4,5\nMean,2,2.5\n")
+    assert table.column("x").tolist() == [1.5, 2.5]
 
 
 def test_columns_by_name_or_number(read):
@@ -161,6 +167,21 @@ def test_fits_tables(tmp_path):
     np.testing.assert_array_equal(read_table(f"{tmp_path}/a.fits[1]").values, CLEAN)
 
 
+@pytest.mark.parametrize(
+    ("cards", "x"),
+    [
+        ({"CTYPE1": "WAVE", "CRVAL1": 5000.0, "CDELT1": 2.0}, [4998, 5000, 5002]),
+        ({"CTYPE1": "LINEAR", "CRVAL1": 3.0, "CD1_1": 1.0, "DC-FLAG": 1}, [100, 1000, 10000]),
+    ],
+)
+def test_a_fits_spectrum_brings_its_wavelengths(tmp_path, cards, x):
+    header = fits.Header({"CRPIX1": 2.0, "CUNIT1": "Angstrom", **cards})
+    fits.writeto(tmp_path / "a.fits", np.array([[[7.0, 8, 9]]]), header)
+    table = read_table(tmp_path / "a.fits")
+    np.testing.assert_allclose(table.values.T, [x, [7, 8, 9]])
+    assert table.units[0] == "Angstrom"
+
+
 def test_arrays(tmp_path):
     np.save(tmp_path / "column.npy", np.array([3, 1, 2], ">i2"))
     assert read_table(tmp_path / "column.npy").values.tolist() == [[3], [1], [2]]
@@ -176,6 +197,7 @@ def test_arrays(tmp_path):
         ("a.csv", b"t,y\n", "no rows of numbers"),
         ("a.xls", bytes(range(256)), "not text"),
         ("a.xlsx", b"t,y\n1,2\n", "not an Excel workbook"),
+        ("a.json", b"[\n[1,2,3],\n[4,5,6]\n]", "save it as .csv"),
         ("a.csv", None, "no such file"),
     ],
 )

@@ -10,6 +10,7 @@ from .counts import counts
 from .decay import decay
 from .deconvolve import deconvolve
 from .demo import demo
+from .help import Command
 from .imaging import WithRegions
 from .lensing import lensing
 from .lines import lines
@@ -20,20 +21,21 @@ from .visibilities import visibilities
 
 app = typer.Typer(
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(deconvolve)
+app.command(cls=Command)(deconvolve)
 app.command(cls=WithRegions)(visibilities)
 app.command(cls=WithRegions)(counts)
-app.command()(lensing)
-app.command()(separate)
-app.command()(decay)
-app.command()(lines)
-app.command()(sources)
-app.command()(solve)
-app.command()(demo)
+app.command(cls=Command)(lensing)
+app.command(cls=Command)(separate)
+app.command(cls=Command)(decay)
+app.command(cls=Command)(lines)
+app.command(cls=Command)(sources)
+app.command(cls=Command)(solve)
+app.command(cls=Command)(demo)
 
 
 def _show_version(asked: bool) -> None:
@@ -50,7 +52,10 @@ def _retrodict(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Bayesian inversion, with error bars and nothing to tune."""
+    """Bayesian inversion, with error bars and nothing to tune.
+
+    Start with "retrodict demo". "retrodict COMMAND --help" gives examples and options.
+    """
 
 
 def main() -> None:

@@ -36,12 +36,30 @@ Seed = Annotated[int, typer.Option(min=0, help="For everything random.")]
 Outliers = Annotated[bool, typer.Option(help="Leave out gross outliers.")]
 FitScale = Annotated[bool, typer.Option(help="Rescale errors that the data refute.")]
 Signed = Annotated[
-    bool | None, typer.Option("--signed/--positive", help="The amplitudes; the data choose.")
+    bool | None,
+    typer.Option("--signed/--positive", help="Allow negative amplitudes; by default the data say."),
 ]
-MeanAtoms = Annotated[float | None, typer.Option(help="The prior's; by default inferred.")]
-MeanAmplitude = MeanAtoms
-Chains = Annotated[int | None, typer.Option(help="By default one a core, and at least four.")]
-Draws = Annotated[int | None, typer.Option(help="In each chain; by default until they agree.")]
+Alpha = Annotated[
+    str,
+    typer.Option(
+        metavar="RULE|NUMBER", help="The prior's weight: auto, classic, historic, risk or a number."
+    ),
+]
+Samples = Annotated[
+    int | None, typer.Option(min=0, help="How many posterior samples a FITS result holds.")
+]
+MeanAtoms = Annotated[
+    float | None, typer.Option(help="The number of atoms to expect; by default inferred.")
+]
+MeanAmplitude = Annotated[
+    float | None, typer.Option(help="The amplitude to expect of an atom; by default inferred.")
+]
+Chains = Annotated[
+    int | None, typer.Option(help="How many Markov chains; by default one a core, and at least 4.")
+]
+Draws = Annotated[
+    int | None, typer.Option(help="Samples in each chain; by default until the chains agree.")
+]
 
 
 @dataclass(frozen=True)
@@ -120,6 +138,19 @@ def say(text: str, *, err: bool = False) -> None:
 def printable(text: str) -> str:
     """A file's name or header may hold a terminal's commands, or bytes that are no letters."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def file_reader(read: Callable[[str], Any], option: str, others: str) -> Callable[[str], Any]:
+    """For an option that takes `others` too, so that a slip in those is not taken for a file."""
+
+    def checked(text: str) -> Any:
+        if not (re.search(r"\.[^\W\d]", text) or Path(text).exists()):
+            raise ValueError(
+                f"--{option.replace('_', '-')} takes {others} or a file, not {text!r}."
+            )
+        return read(text)
+
+    return checked
 
 
 def number_or(text: str, otherwise: Callable[[str], Any]) -> Any:

@@ -19,16 +19,20 @@ def counts(
     method: imaging.Method = "auto",
     region: imaging.Regions = None,
     detectors: imaging.Detectors = None,
-    alpha: imaging.Alpha = "auto",
+    alpha: common.Alpha = "auto",
     width: imaging.Width = None,
     outliers: common.Outliers = True,
     fit_scale: common.FitScale = True,
-    samples: imaging.Samples = None,
+    samples: common.Samples = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Image the Sun from the counts behind rotating modulation collimators."""
+    """Image the Sun from counts behind rotating collimators.
+
+    \b
+    retrodict counts events.fits --detectors 3-8 -o image.fits --report fit.png
+    """
     from .. import api
 
     with common.plain_errors():

@@ -11,18 +11,27 @@ from .common import number_or
 if TYPE_CHECKING:
     from ..io.curves import Curve
 
-Tables = Annotated[list[Path], typer.Argument(help="Text tables, .xlsx or .npy, as exported.")]
-XColumn = Annotated[str | None, typer.Option("--x", metavar="COLUMN", help="By name, or from 1.")]
+Tables = Annotated[list[Path], typer.Argument(help="Text, .xlsx, FITS or .npy, as exported.")]
+XColumn = Annotated[
+    str | None, typer.Option("--x", metavar="COLUMN", help="Its name, or its number from 1.")
+]
 YColumns = Annotated[
-    list[str] | None, typer.Option("--y", metavar="COLUMN", help="Once a curve, or all.")
+    list[str] | None,
+    typer.Option(
+        "--y", metavar="COLUMN", help="Likewise; repeat it for several curves, or give all."
+    ),
 ]
 Sigma = Annotated[
     str | None,
     typer.Option(metavar="NUMBER|NAME", help="The error, or its column; by default measured."),
 ]
 SigmaColumn = Annotated[int | None, typer.Option(min=1, help="The errors' column, from 1.")]
-Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where it is ambiguous.")]
-Block = Annotated[str | None, typer.Option(help="Which of several tables or sheets.")]
+Decimal = Annotated[
+    str | None, typer.Option(metavar=".|,", help="The decimal mark, where it is ambiguous.")
+]
+Block = Annotated[
+    str | None, typer.Option(metavar="N|WORDS", help="Which of several tables or sheets in a file.")
+]
 Range = Annotated[
     tuple[float, float] | None, typer.Option("--range", help="Fit only this range of x.")
 ]
@@ -35,6 +44,7 @@ def read_curves(
     y: list[str] | None,
     sigma: str | None,
     sigma_column: int | None,
+    noise: str,
     **options: Any,
 ) -> list[tuple[Path, Curve, Any]]:
     """Each table with its curves, and their errors."""
@@ -46,7 +56,9 @@ def read_curves(
     column = given if isinstance(given, str) else sigma_column
     columns = y[0] if y and len(y) == 1 else y or None
     curves = [(path, read_curve(path, x, columns, column, **options)) for path in tables]
-    return [(path, c, given if isinstance(given, float) else c.sigma) for path, c in curves]
+    if isinstance(given, float) or (noise == "poisson" and column is None):
+        return [(path, curve, given) for path, curve in curves]
+    return [(path, curve, curve.sigma) for path, curve in curves]
 
 
 def titles_of(path: Path, curve: Curve) -> list[str]:

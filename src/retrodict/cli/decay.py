@@ -30,12 +30,19 @@ def decay(
     sigma_column: curves.SigmaColumn = None,
     noise: curves.Noise = "auto",
     limits: curves.Range = None,
-    rates: Annotated[tuple[float, float] | None, typer.Option(help="Slowest and fastest.")] = None,
+    rates: Annotated[
+        tuple[float, float] | None, typer.Option(help="The slowest and fastest to allow.")
+    ] = None,
     baseline: Annotated[
-        bool | None, typer.Option("--baseline/--no-baseline", help="The data choose.")
+        bool | None,
+        typer.Option(
+            "--baseline/--no-baseline", help="Fit a constant too; by default the data say."
+        ),
     ] = None,
     irf: Annotated[Path | None, typer.Option(help="The instrument response's table.")] = None,
-    shift: Annotated[float | None, typer.Option(help="Its lateness; by default fitted.")] = None,
+    shift: Annotated[
+        float | None, typer.Option(help="The response's delay; by default fitted.")
+    ] = None,
     period: Annotated[float | None, typer.Option(help="The time between flashes.")] = None,
     squared: Annotated[
         bool, typer.Option("--squared", help="y is g2 - 1, as it is in a correlator's file.")
@@ -45,7 +52,9 @@ def decay(
     temperature: Annotated[float | None, _scattering("K")] = None,
     viscosity: Annotated[float | None, _scattering("cP")] = None,
     index: Annotated[float | None, _scattering("refractive index")] = None,
-    unit: Annotated[str | None, typer.Option(help="Of the times; by default the file's.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="The times' unit, such as ns; by default the file's.")
+    ] = None,
     signed: common.Signed = None,
     mean_atoms: common.MeanAtoms = None,
     mean_amplitude: common.MeanAmplitude = None,
@@ -61,11 +70,19 @@ def decay(
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Find the exponentials in a decay: how many, how fast and how strong."""
+    """Find how many exponentials a decay has, and their rates.
+
+    \b
+    retrodict decay run.csv -o rates.csv --report fit.png
+    retrodict decay photons.txt --irf irf.txt
+    retrodict decay plate.xlsx --x time --y all -o "{name}.csv"
+    """
     from .. import api
 
     with common.plain_errors():
-        read = curves.read_curves(tables, x, y, sigma, sigma_column, decimal=decimal, block=block)
+        read = curves.read_curves(
+            tables, x, y, sigma, sigma_column, noise, decimal=decimal, block=block
+        )
         response = api.read_curve(irf, decimal=decimal) if irf else None
     told = {"angle": angle, "wavelength": wavelength, "temperature": temperature}
     told |= {"viscosity": viscosity, "index": index}

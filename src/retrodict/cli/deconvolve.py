@@ -10,6 +10,7 @@ import typer
 
 from .batch import Job, Scheduler, Workers, run_batch
 from .common import (
+    Alpha,
     Destination,
     Device,
     FitScale,
@@ -18,7 +19,9 @@ from .common import (
     Output,
     Overwrite,
     Report,
+    Samples,
     Seed,
+    file_reader,
     number_or,
     plain_errors,
 )
@@ -29,13 +32,12 @@ if TYPE_CHECKING:
     from ..io.metadata import Metadata
 
 
-_REPEAT = "Once, or once an exposure or channel."
 _PSFS = "A file, a Gaussian's FWHM in pixels, or moffat, widefield, confocal or stars."
 _METHODS = "auto, wiener, mem, fastmem, multiscale, wavelet, edge or pixon."
 
 
 def _each(text: str) -> Any:
-    return typer.Option(metavar="NUMBER|FILE", help=f"{text} {_REPEAT}")
+    return typer.Option(metavar="NUMBER|FILE", help=text)
 
 
 def _sizes(text: str) -> Any:
@@ -49,15 +51,14 @@ def deconvolve(
     ],
     psf: Annotated[
         list[str],
-        typer.Option(
-            metavar="FILE|FWHM|KIND",
-            help=f"{_PSFS} {_REPEAT}",
-        ),
+        typer.Option(metavar="FILE|FWHM|KIND", help=_PSFS),
     ],
     output: Output = None,
     report: Report = None,
     method: Annotated[str, typer.Option(help=_METHODS)] = "auto",
-    sigma: Annotated[list[str] | None, _each("The errors; by default measured.")] = None,
+    sigma: Annotated[
+        list[str] | None, _each("The errors; by default the file's, or measured.")
+    ] = None,
     noise: Annotated[str, typer.Option(help="auto, gaussian, poisson or camera.")] = "auto",
     mask: Annotated[list[str] | None, _each("Not zero on data to leave out.")] = None,
     background: Annotated[list[str] | None, _each("Added to the blurred signal.")] = None,
@@ -66,8 +67,8 @@ def deconvolve(
     offset: Annotated[list[str] | None, _each("A camera's level in the dark.")] = None,
     read_noise: Annotated[list[str] | None, _each("A camera's noise in the dark.")] = None,
     saturation: Annotated[list[str] | None, _each("Leave out data from this level up.")] = None,
-    alpha: Annotated[str, typer.Option(help="auto, classic, historic, risk or a number.")] = "auto",
-    boundary: Annotated[str, typer.Option(help="open or periodic.")] = "open",
+    alpha: Alpha = "auto",
+    boundary: Annotated[str, typer.Option(help="The frame's edges: open or periodic.")] = "open",
     channel_axis: Annotated[
         list[int] | None, typer.Option(help="An axis that is not space, counted from 0.")
     ] = None,
@@ -77,23 +78,25 @@ def deconvolve(
     ] = None,
     na: Annotated[float | None, typer.Option(help="The objective's numerical aperture.")] = None,
     wavelength: Annotated[
-        list[float] | None, typer.Option(help="The emission's, in nm. Once a channel.")
+        list[float] | None, typer.Option(help="The emission's, in nm; repeat for each channel.")
     ] = None,
     index: Annotated[float | None, typer.Option(help="The immersion's refractive index.")] = None,
-    sample_index: Annotated[float | None, typer.Option(help="The sample's, if it differs.")] = None,
+    sample_index: Annotated[
+        float | None, typer.Option(help="The sample's refractive index, if it differs.")
+    ] = None,
     depth: Annotated[
-        float | None, typer.Option(help="Under the coverslip, in micrometres.")
+        float | None, typer.Option(help="The sample's depth under the coverslip, in micrometres.")
     ] = None,
     excitation: Annotated[
-        list[float] | None, typer.Option(help="Confocal: the laser's, in nm. Once a channel.")
+        list[float] | None, typer.Option(help="Confocal: the laser's wavelength, likewise.")
     ] = None,
     pinhole: Annotated[
-        float | None, typer.Option(help="Confocal: in Airy units; by default 1.")
+        float | None, typer.Option(help="Confocal: its size in Airy units; by default 1.")
     ] = None,
     voxel: Annotated[
-        str | None, _sizes("The data's, in micrometres; by default the file's.")
+        str | None, _sizes("The voxel's size in micrometres; by default the file's.")
     ] = None,
-    psf_voxel: Annotated[str | None, _sizes("The PSF's, likewise.")] = None,
+    psf_voxel: Annotated[str | None, _sizes("The PSF's voxel size, likewise.")] = None,
     bead: Annotated[
         bool | None,
         typer.Option("--bead/--no-bead", help="Clean and centre the PSF; by default if noisy."),
@@ -109,20 +112,26 @@ def deconvolve(
         str | None, typer.Option(help="Pixon's: paraboloid, gaussian or tophat.")
     ] = None,
     positive: Annotated[
-        bool | None, typer.Option("--positive/--signed", help="MEM's prior; the data choose.")
+        bool | None,
+        typer.Option("--positive/--signed", help="Keep above a floor; by default the data say."),
     ] = None,
-    model: Annotated[str | None, typer.Option(metavar="NUMBER|FILE", help="MEM's model.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NUMBER|FILE", help="The signal that MEM falls back on.")
+    ] = None,
     outliers: Outliers = True,
     fit_scale: FitScale = True,
     correlated: Annotated[bool, typer.Option(help="Whiten noise that is correlated.")] = True,
-    samples: Annotated[int | None, typer.Option(min=0, help="How many to save.")] = None,
-    max_iterations: Annotated[int | None, typer.Option(min=1, help="When to give up.")] = None,
+    samples: Samples = None,
+    max_iterations: Annotated[
+        int | None, typer.Option(min=1, help="Give up after so many.")
+    ] = None,
     device: Device = "cpu",
     each_alone: Annotated[
         bool, typer.Option("--each", help="Fit each file alone. -o may then hold {name}.")
     ] = False,
     memory: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="For the fits, as in 4GB. It sets the tiles.")
+        str | None,
+        typer.Option(metavar="SIZE", help="A limit such as 4GB, past which it uses tiles."),
     ] = None,
     tile: Annotated[str | None, _sizes("A tile's longest side; by default, what fits.")] = None,
     psf_grid: Annotated[
@@ -136,7 +145,15 @@ def deconvolve(
     as_json: Json = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Deconvolve an image, a volume or a spectrum, with error bars."""
+    """Deconvolve an image, a volume or a spectrum.
+
+    --psf and each NUMBER|FILE may be given once, or once for each exposure or channel.
+
+    \b
+    retrodict deconvolve galaxy.fits --psf psf.fits -o sharp.fits --report fit.png
+    retrodict deconvolve cell.tif --psf widefield --na 1.4 --wavelength 520
+    retrodict deconvolve spectrum.csv --psf 3.5 -o sharp.fits
+    """
     from ..api import PsfGrid
     from ..io.gridded import open_gridded
     from ..io.images import loaded, split_extension, stem_of
@@ -177,11 +194,11 @@ def deconvolve(
             psfs = [PsfGrid(_one_or_all([getattr(one, "fwhm", one) for one in psfs]), cells)]
         given = options | {name: text and numbers(text, name) for name, text in sizes.items()}
         for name, each in texts.items():
-            given[name] = [number_or(text, opened) for text in each]
+            given[name] = [number_or(text, file_reader(opened, name, "a number")) for text in each]
         used = [*names, *psf_texts, *(text for each in texts.values() for text in each)]
         files = [split_extension(name)[0] for name in used]
         places = [str(Path(name).absolute()) for name in names] if each_alone else names
-        how = {"is_saved": bool(output), "is_shared": bool(scheduler)}
+        how: dict[str, Any] = {"is_saved": bool(output), "is_shared": bool(scheduler)}
         work = partial(_fit, open_file, places, psfs, given, **how)
         return Job(files[0].name, work, files, stem_of(files[0]))
 

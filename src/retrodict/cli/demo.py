@@ -17,7 +17,13 @@ def demo(
     as_json: Json = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Simulate stars on a nebula, write them as FITS, deconvolve them and write the report."""
+    """Simulate stars on a nebula, and deconvolve them.
+
+    The data, the PSF, the result and its report are written to a folder.
+
+    \b
+    retrodict demo my-first-try
+    """
     from ..api.storage import files_for
     from ..io.fits import write_fits
     from ..io.output import atomically, check_outputs

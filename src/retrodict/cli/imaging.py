@@ -6,19 +6,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from .common import number_or
+from .help import Command
 
 if TYPE_CHECKING:
     from ..api import SourceImage
 
 Shape = Annotated[
-    tuple[int, int] | None, typer.Option(metavar="ROWS COLUMNS", help="By default from the data.")
+    tuple[int, int] | None,
+    typer.Option(metavar="ROWS COLUMNS", help="The grid's; by default from the data."),
 ]
 Pixel = Annotated[
     str | None,
-    typer.Option(metavar="ANGLE", help="Such as 2, in the file's unit, or 2uas; or from the data."),
+    typer.Option(metavar="ANGLE", help="A pixel's side: 2uas, or 2 in the file's unit."),
 ]
 Centre = Annotated[
     tuple[str, str],
@@ -34,14 +35,14 @@ Regions = Annotated[
 Method = Annotated[
     str, typer.Option(help="auto, mem, multiscale, pixon, wavelet, edge, wiener or fastmem.")
 ]
-Alpha = Annotated[str, typer.Option(metavar="RULE|NUMBER", help="auto, classic, historic or risk.")]
-Detectors = Annotated[str | None, typer.Option(metavar="LIST", help="Such as 3-9 or 1,3-5.")]
-Samples = Annotated[int | None, typer.Option(min=0, help="How many a FITS result holds.")]
+Detectors = Annotated[
+    str | None, typer.Option(metavar="LIST", help="Those to use, such as 3-9 or 1,3-5.")
+]
 
 _ANGLE = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s.,-]*)\s*")
 
 
-class WithRegions(TyperCommand):
+class WithRegions(Command):
     """Typer cannot repeat an option of several values, so the three are joined into one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -26,7 +26,9 @@ def lensing(
         list[str] | None,
         text_option("CONDITION", "Keep rows such as '24 < mag < 28.5'; repeatable."),
     ] = None,
-    columns: Annotated[str | None, text_option("ROLE=COLUMN,...", "As e1=g_1,weight=none.")] = None,
+    columns: Annotated[
+        str | None, text_option("ROLE=COLUMN,...", "Where names do not say: e1=g_1,weight=none.")
+    ] = None,
     unit: Annotated[
         str | None, text_option("UNIT", "Of the positions, in place of the file's.")
     ] = None,
@@ -54,12 +56,16 @@ def lensing(
     fit_scale: common.FitScale = True,
     decimal: curves.Decimal = None,
     block: curves.Block = None,
-    samples: imaging.Samples = None,
+    samples: common.Samples = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Map the mass of a cluster from the shapes of the galaxies behind it."""
+    """Map a cluster's mass from the shapes of galaxies.
+
+    \b
+    retrodict lensing shapes.csv --where "24 < mag < 28.5" -o mass.fits
+    """
     from .. import api
 
     def work(progress: Callable[[str], None]) -> common.Result:

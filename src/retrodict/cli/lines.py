@@ -39,11 +39,17 @@ def lines(
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Find the lines in a spectrum: how many, where and how strong."""
+    """Find how many lines a spectrum has, and where.
+
+    \b
+    retrodict lines spectrum.csv --range 600 700 -o lines.csv --report fit.png
+    """
     from .. import api
 
     with common.plain_errors():
-        read = curves.read_curves(tables, x, y, sigma, sigma_column, decimal=decimal, block=block)
+        read = curves.read_curves(
+            tables, x, y, sigma, sigma_column, noise, decimal=decimal, block=block
+        )
 
     def work(progress: Callable[[str], None]) -> Iterator[common.Result]:
         for _, curve, errors in read:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
+from .common import file_reader
+
 
 def parse_psfs(
     texts: Sequence[str], options: dict[str, Any], read: Callable[[str], Any]
@@ -20,6 +22,7 @@ def parse_psfs(
     given = {name: value for name, value in options.items() if value is not None}
     psfs: list[Any] = []
     unused = set(given)
+    checked = file_reader(read, "psf", f"a FWHM, {', '.join(models)}, stars")
     for text in texts:
         if text in models:
             names = {field.name for field in fields(models[text])}
@@ -28,7 +31,7 @@ def parse_psfs(
             psfs.append(models[text](**{name: given[name] for name in names & given.keys()}))
             unused -= names
         elif text.strip("0123456789.,+-e"):
-            psfs.append(text if text == "stars" else read(text))
+            psfs.append(text if text == "stars" else checked(text))
         else:
             psfs.append(api.GaussianPSF(numbers(text, "psf")))
     if unused:

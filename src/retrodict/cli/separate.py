@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from . import common, curves, imaging
+from . import common, curves
 from .psf import numbers
 
 _USUAL_COMPONENTS = 5
@@ -25,10 +25,14 @@ def separate(
         Path | None, typer.Option("-o", "--output", help="The result, as .fits.")
     ] = None,
     report: common.Report = None,
-    frequencies: Annotated[str | None, _text("GHZ,...", "By default, the headers'.")] = None,
-    fwhm: Annotated[str | None, _text("ARCMIN,...", "One for all, or one a channel.")] = None,
+    frequencies: Annotated[
+        str | None, _text("GHZ,...", "The channels'; by default from the headers.")
+    ] = None,
+    fwhm: Annotated[
+        str | None, _text("ARCMIN,...", "The beams: one for all, or one a channel.")
+    ] = None,
     depth: Annotated[str | None, _text("UK_ARCMIN,...", "The noise; else it is measured.")] = None,
-    polarised_depth: Annotated[str | None, _text("UK_ARCMIN,...", "That in Q and U.")] = None,
+    polarised_depth: Annotated[str | None, _text("UK_ARCMIN,...", "The noise in Q and U.")] = None,
     instrument: Annotated[str | None, _text("NAME|FILE", _INSTRUMENT)] = None,
     bandpasses: Annotated[str | None, _text("FILE,...", "Columns of GHz and transmission.")] = None,
     beams: Annotated[str | None, _text("FILE,...", "Columns of l and the transfer.")] = None,
@@ -53,18 +57,25 @@ def separate(
     indices: Annotated[
         str | None, _text("LIST", "To start from, as dust=1.5,dust.temperature=18.")
     ] = None,
-    fit_indices: Annotated[bool, typer.Option(help="Or hold them fixed.")] = True,
+    fit_indices: Annotated[
+        bool, typer.Option(help="Fit the spectral indices, or hold them.")
+    ] = True,
     derivatives: Annotated[bool, typer.Option(help="Let the indices vary over the sky.")] = True,
     spectra: Annotated[str | None, _text("NAME=FILE,...", "Columns of l and C_l.")] = None,
     point_sources: Annotated[str, _text("WHAT", "subtract, mask or none.")] = "subtract",
     decimal: curves.Decimal = None,
     block: curves.Block = None,
-    samples: imaging.Samples = None,
+    samples: common.Samples = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Separate maps of the microwave sky into the CMB and its foregrounds."""
+    """Separate microwave maps into the CMB and foregrounds.
+
+    \b
+    retrodict separate k.fits q.fits w.fits --frequencies 23,41,94 --fwhm 60
+    retrodict separate maps.npy --instrument channels.csv -o sky.fits
+    """
     from .. import api
     from ..api.sky_storage import check_name
     from ..tasks.sky.sizes import require_saving
@@ -72,6 +83,8 @@ def separate(
 
     files = SkyFiles(decimal, block)
     with common.plain_errors():
+        if point_sources not in ("subtract", "mask", "none"):
+            raise ValueError(f"--point-sources is subtract, mask or none, not {point_sources!r}.")
         if output:
             check_name(output)
         listed = {"frequencies": frequencies, "fwhm": fwhm, "depth": depth}

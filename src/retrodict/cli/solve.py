@@ -57,17 +57,21 @@ def solve(
     variance: Annotated[
         str | None, _number_or_file("A Gaussian prior's, or its covariance.")
     ] = None,
-    alpha: Annotated[str, typer.Option(help="auto, classic, historic, risk or a number.")] = "auto",
+    alpha: common.Alpha = "auto",
     outliers: common.Outliers = True,
     fit_scale: common.FitScale = True,
-    samples: Annotated[int | None, typer.Option(min=0, help="How many to save.")] = None,
+    samples: common.Samples = None,
     decimal: curves.Decimal = None,
     block: curves.Block = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Solve data = matrix x signal + noise, for a matrix of your own."""
+    """Solve data = matrix x signal + noise, for any matrix.
+
+    \b
+    retrodict solve matrix.npy data.csv --sigma 0.01 -o signal.fits
+    """
     from .. import api
     from ..io.images import split_extension
     from ..io.matrices import read_matrix

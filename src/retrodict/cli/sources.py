@@ -21,7 +21,7 @@ def sources(
     ],
     output: common.TableOutput = None,
     report: common.Report = None,
-    sigma: Annotated[str | None, _map("The errors; by default measured.")] = None,
+    sigma: Annotated[str | None, _map("The errors; by default the file's, or measured.")] = None,
     noise: Annotated[str, typer.Option(help="auto, gaussian, poisson or camera.")] = "auto",
     mask: Annotated[str | None, _map("Not zero on data to leave out.")] = None,
     background: Annotated[str | None, _map("A known one; by default a sky is fitted.")] = None,
@@ -30,7 +30,9 @@ def sources(
     offset: Annotated[str | None, _map("A camera's level in the dark.")] = None,
     read_noise: Annotated[str | None, _map("A camera's noise in the dark.")] = None,
     saturation: Annotated[str | None, _map("Leave out data from this level up.")] = None,
-    fwhm: Annotated[str | None, typer.Option(help="For --psf moffat, in pixels.")] = None,
+    fwhm: Annotated[
+        str | None, typer.Option(metavar="N|Y,X", help="For --psf moffat, in pixels.")
+    ] = None,
     beta: Annotated[float | None, typer.Option(help="Its index; by default 2.5.")] = None,
     signed: Annotated[bool, typer.Option("--signed", help="Allow negative sources.")] = False,
     mean_atoms: common.MeanAtoms = None,
@@ -45,7 +47,11 @@ def sources(
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Catalogue the point sources in an image, however crowded."""
+    """Catalogue the point sources in a crowded image.
+
+    \b
+    retrodict sources cluster.fits --psf psf.fits -o stars.csv --report fit.png
+    """
     from .. import api
     from ..io.gridded import open_gridded
     from ..io.images import loaded, split_extension
@@ -58,7 +64,10 @@ def sources(
     given = {name: text for name, text in maps.items() if text is not None}
 
     def work(progress: Callable[[str], None]) -> common.Result:
-        settings: dict[str, Any] = {n: common.number_or(t, read) for n, t in given.items()}
+        settings: dict[str, Any] = {
+            n: common.number_or(t, common.file_reader(read, n, "a number"))
+            for n, t in given.items()
+        }
         settings["noise"] = noise
         return api.find_sources(
             read(data),

@@ -51,24 +51,33 @@ def visibilities(
     observer: Annotated[str | None, text_option("PLACE", "Table: earth, or LON,LAT,AU.")] = None,
     flux_unit: Annotated[str | None, text_option("UNIT", "In place of the file's.")] = None,
     sigma: Annotated[float | None, typer.Option(help="One error in place of the file's.")] = None,
-    alpha: imaging.Alpha = "auto",
+    alpha: common.Alpha = "auto",
     width: imaging.Width = None,
     outliers: common.Outliers = True,
     fit_scale: common.FitScale = True,
     decimal: curves.Decimal = None,
     block: curves.Block = None,
-    samples: imaging.Samples = None,
+    samples: common.Samples = None,
     device: common.Device = "cpu",
     seed: common.Seed = 0,
     as_json: common.Json = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Image the Sun or a radio source from visibilities, in every interval and band."""
+    """Image the Sun or a radio source from visibilities.
+
+    Each interval and band gets an image of its own.
+
+    \b
+    retrodict visibilities flare.fits --detectors 3-9 -o image.fits
+    retrodict visibilities m87.uvfits --pixel 2uas --shape 64 64 -o image.fits
+    """
     import numpy as np
 
     from .. import api
 
     with common.plain_errors():
+        if sigma is not None and not sigma > 0:
+            raise ValueError(f"Sigma must be positive, not {sigma}.")
         place: Any = observer and (
             numbers(observer, "observer") if "," in observer else observer.lower()
         )

@@ -13,6 +13,8 @@ from .cells import EMPTY, NUMBER, TEXT, Row, decimal_mark, numbers_in, value_of
 from .faults import option
 from .headings import Heading, heading_of
 
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std ?(dev)?):?", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Block:
@@ -109,13 +111,15 @@ def _blocks(rows: Sequence[Row]) -> Iterator[Block]:
     for run in _runs(rows):
         kinds = _column_kinds([rows[index] for index in run])
         sound = [index for index in run if not _fault(rows[index], kinds)]
+        while len(sound) > 1 and _is_summary(rows[sound[-1]]):
+            sound.pop()
         if NUMBER not in kinds or not sound:
             continue
         inside = [index for index in run if sound[0] <= index <= sound[-1]]
         above = [row for row in rows[previous : inside[0]] if row.text]
         if _names_by_numbers([rows[index] for index in inside]) and not heading_of(above, kinds):
             above.append(rows[inside.pop(0)])
-        after = [rows[index] for index in run if index > inside[-1]]
+        after = [rows[i] for i in run if i > inside[-1] and not _is_summary(rows[i])]
         yield Block([rows[index] for index in inside], kinds, above, next(iter(after), None))
         previous = inside[-1] + 1
 
@@ -175,6 +179,11 @@ def _fault(row: Row, kinds: str) -> str | None:
             f"but the other rows have {len(kinds)}"
         )
     return None
+
+
+def _is_summary(row: Row) -> bool:
+    """Under a first column of names, a spreadsheet's totals have the form of any other row."""
+    return bool(_SUMMARY.fullmatch(row.cells[0]))
 
 
 def _names_by_numbers(rows: Sequence[Row]) -> bool:

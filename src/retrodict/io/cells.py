@@ -61,6 +61,15 @@ def uncommented(text: str) -> str:
 
 
 def split(text: str, separator: str) -> list[str]:
+    cells = _cut(text, separator)
+    if text.isascii():
+        return cells
+    from ftfy.fixes import fix_character_width
+
+    return [fix_character_width(cell).strip() for cell in cells]  # as East Asian keyboards type
+
+
+def _cut(text: str, separator: str) -> list[str]:
     if separator == " ":
         return [quoted or bare for quoted, bare in _WORD.findall(text)]
     if separator == "|":

@@ -32,3 +32,18 @@ def world_columns(metadata: Metadata, positions: Array) -> dict[str, Array]:
         return {}
     world = wcs.pixel_to_world_values(positions[:, -1], positions[:, -2])
     return {kind[:4].strip("-").lower(): v for kind, v in zip(wcs.wcs.ctype, world, strict=True)}
+
+
+def first_axis(metadata: Metadata, length: int) -> tuple[Array, str] | None:
+    """A spectrum's abscissa and its unit, if its FITS header gives them."""
+    if "CRVAL1" not in metadata.header:
+        return None
+    from astropy.io import fits
+    from astropy.wcs import WCS
+
+    header = fits.Header.fromstring(metadata.header)
+    with warnings.catch_warnings(action="ignore"):  # about cards that the user's own file had
+        wcs = WCS(header, naxis=[1], preserve_units=True)
+    x = wcs.pixel_to_world_values(np.arange(length))
+    # IRAF's mark for an axis that holds the logarithm.
+    return (10**x if header.get("DC-FLAG") == 1 else x), str(header.get("CUNIT1", ""))

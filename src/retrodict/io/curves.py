@@ -61,6 +61,8 @@ def curve_of(
     is_all = isinstance(y, str) and y == "all"
     ys, sigmas = _places(table, None if is_all else y), _places(table, sigma)
     x_place = None if x is None else table.index(x)
+    if x_place in ys:
+        raise ValueError(f"Column {x!r} cannot be both x and y.")
     free = [i for i in table.numeric if i not in (x_place, *ys, *sigmas)]
     errors = [i for i in free if _is_error(table.names[i])]
     free = [i for i in free if i not in errors]

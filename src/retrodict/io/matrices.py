@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import memory
 from ..arrays import Array
-from .faults import reading
+from .faults import UnreadableError, reading
 from .images import read_image
 from .sizes import require_unpacked
 from .tables import is_array, read_table
@@ -18,6 +18,9 @@ def read_array(name: str, *, decimal: str | None = None) -> Array:
     if is_array(name):
         return read_image(name).values
     table = read_table(name, decimal=decimal)
+    for place, heading in enumerate(table.names):
+        if heading and place not in table.numeric and place not in table.texts:
+            raise UnreadableError(name, f"column {heading!r} is empty")
     return table.values[:, table.unlabelled]
 
 

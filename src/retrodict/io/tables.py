@@ -15,6 +15,7 @@ from .. import memory
 from ..arrays import Array, as_real
 from .blocks import Block, choose_block
 from .cells import EMPTY, TEXT, Row, check_points, commas_are_decimal, rows_of, separator_of
+from .coordinates import first_axis
 from .faults import check_file, naming, reading
 from .headings import name_and_unit
 from .images import format_of, read_image, split_extension
@@ -119,6 +120,8 @@ def read_table(
             require_unpacked(path, 5)
             rows = workbook_rows(path)
             return _from_block(choose_block(rows, block), rows, decimal)
+        if path.suffix.lower() in (".json", ".xml", ".html"):
+            raise ValueError("its numbers are not in rows and columns, so save it as .csv")
         require_text(path)
         try:
             return _from_text(path, block, decimal)
@@ -139,7 +142,8 @@ def fits_table(hdu: Any) -> Table:
     """Its columns of single numbers and of text. A lone row of arrays, as IDL writes, is turned."""
     from astropy.table import Table as Rows
 
-    names, units, columns, texts = [], [], [], {}
+    names, units, texts = [], [], {}
+    columns: list[Array] = []
     memory.require(3 * hdu.size + 16 * hdu.header["NAXIS2"] * len(hdu.columns), "its table")
     rows = Rows.read(hdu)
     is_turned = len(rows) == 1 and any(column.ndim == 2 for column in rows.itercols())
@@ -170,11 +174,14 @@ def _table_in(path: Path, extension: str | None) -> Iterator[Any]:
 
 
 def _from_array(name: str) -> Table:
-    values = as_real(read_image(name).values, f"table in {name}")
+    image = read_image(name)
+    values = as_real(image.values, f"table in {name}")
     while values.ndim > 1 and len(values) == 1:  # a lone row is a column too
         values = values[0]
     if values.ndim not in (1, 2):
         raise ValueError(f"Cannot read {name} as a table: it has shape {values.shape}.")
+    if values.ndim == 1 and (axis := first_axis(image.metadata, len(values))):
+        return Table(("x", "y"), (axis[1], ""), np.column_stack([axis[0], values]))
     values = values.reshape(len(values), -1)
     return Table(("",) * values.shape[1], ("",) * values.shape[1], values)
 
@@ -185,7 +192,9 @@ def _from_text(path: Path, wanted: Key | None, decimal: str | None) -> Table:
     with unpacked(path) as file:
         text = guess_bytes(file.read())[0].removeprefix("\N{BYTE ORDER MARK}")
     if "\0" in text:
-        raise ValueError("it is not text, so save it as .csv, .xlsx, .npy or .fits")
+        raise ValueError(
+            "it is not text, .xlsx, FITS, TIFF, PNG or .npy, so save it as one of those"
+        )
     lines = re.split(r"\r*\n|\r", text)
     section = data_lines(lines) if wanted is None else None
     span = slice(section.start, section.stop) if section else slice(None)
