@@ -81,8 +81,8 @@ def test_a_table_is_judged_by_its_cells_and_not_by_its_bytes(tmp_path):
 
 @pytest.mark.parametrize("read", [rd.read_shear, rd.read_visibilities, rd.read_counts, rd.load])
 def test_a_compressed_file_is_judged_by_what_it_holds(tmp_path, read):
-    (tmp_path / "small.fits.gz").write_bytes(gzip.compress(bytes(15_000_000), 1))
-    with pytest.raises(ValueError, match=REFUSAL):
+    (tmp_path / "small.fits.gz").write_bytes(gzip.compress(bytes(16_000_000), 1))
+    with pytest.raises(ValueError, match="unpacks to too much for 30 MB"):
         read("small.fits.gz")
 
 

@@ -61,6 +61,11 @@ def fits_table(path):
     path.write_bytes(with_cards(fits.BinTableHDU(rows), NAXIS2=10**8))
 
 
+def fits_columns(path):
+    rows = np.rec.fromarrays(np.ones((2, 12)), names="a,b")
+    path.write_bytes(with_cards(fits.BinTableHDU(rows), TFORM1="100000000D"))
+
+
 def tiff_plane(path):
     tifffile.imwrite(
         path, PICTURE, compression="zlib" * (path.stem == "zip") or None, metadata=None
@@ -117,6 +122,7 @@ CLAIMS = [
     ("a.fits", fits_table, rd.read_sky),
     ("a.fits", fits_table, rd.read_visibilities),
     ("a.fits", fits_table, rd.read_counts),
+    ("a.fits", fits_columns, rd.read_table),
     ("raw.tif", tiff_plane, rd.read_image),
     ("zip.tif", tiff_plane, rd.read_image),
     ("ome.tif", tiff_stack, rd.read_image),
@@ -141,6 +147,13 @@ def test_no_room_is_made_for_what_a_header_only_claims(name, write, read):
         assert tracemalloc.get_traced_memory()[1] < 30e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("keyword", ["NAXIS", "TFIELDS"])
+def test_a_fits_header_has_at_most_999_axes_or_columns(keyword):
+    Path("a.fits").write_bytes(with_cards(fits.BinTableHDU(), **{keyword: 1000}))
+    with pytest.raises(ValueError, match="more than 999"):
+        rd.read_table("a.fits")
 
 
 def workbook(name):

@@ -17,6 +17,8 @@ from .sizes import LONGEST_LINE, check_holds, require_part, require_unpacked, un
 
 BLOCK = 2880  # bytes
 _END = re.compile(rb"(?:.{80})*?END[ \0]{5}", re.DOTALL)
+# The standard allows 999 of each. astropy would count up to any number.
+_TOO_MANY = re.compile(rb"(?:.{80})*?(?:NAXIS   |ZNAXIS  |TFIELDS )= *\+?0*[1-9]\d{3}", re.DOTALL)
 
 
 @contextmanager
@@ -62,6 +64,8 @@ def _check(path: Path, size: int) -> None:
                 check_holds(size, place["datLoc"] + hdu.size, what)
                 if header.get("ZIMAGE"):
                     _check_tiles(header)
+                elif isinstance(hdu, fits.BinTableHDU):
+                    check_holds(header["NAXIS1"], hdu.columns.dtype.itemsize, "the columns")
                 _check_header(file, place["datLoc"] + place["datSpan"])
 
 
@@ -73,6 +77,8 @@ def _check_header(file: BufferedIOBase, start: int) -> None:
         is_header |= block.startswith(b"XTENSION")
         if len(block) < BLOCK and is_header:
             raise ValueError("it is cut short in a header")
+        if _TOO_MANY.match(block):
+            raise ValueError("its header claims more than 999 axes or columns")
         if _END.match(block) or not block:  # some programs pad the file's end
             return
     raise ValueError(f"it has a header longer than the limit of {memory.size_text(LONGEST_LINE)}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .cells import EMPTY, NUMBER, SEPARATORS, Row, split, uncommented
 
 _BRACKETED = r"\(([^()]*)\)|\[([^\[\]]*)\]"
-_NAME_AND_UNIT = re.compile(rf"(.*?)\s*(?:{_BRACKETED}|\s/\s*(.+))")
+_NAME_AND_UNIT = re.compile(rf"(.*?)(?<!\s)\s*+(?:{_BRACKETED}|(?<=\s)/\s*(.+))")
 _SYMBOL = (
     r"([fpnu\xb5\u03bcmckMG]?(s|m|V|A|W|Hz|eV|K|OD|Jy|lambda|\u03bb)|arcsec|arcmin|mas|deg|rad)"
 )

@@ -1,6 +1,7 @@
 """NumPy's .npy files."""
 
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,17 @@ from ..arrays import Array, Shape
 from .stored import Stored, Window, Windowed, check_length, read_raw, write_raw
 
 NEVER_UNPICKLED = "it holds pickled objects, which are never loaded"
+# In bytes. NumPy reads all that is claimed before it applies its own, lower, limit.
+_LONGEST_HEADER = 2**16
 
 
 def open_npy(path: Path) -> Stored:
     with path.open("rb") as file:
-        is_first = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-        shape, is_fortran, dtype = read_header(file)
-        offset = file.tell()
+        start = BytesIO(file.read(_LONGEST_HEADER))
+    is_first = npy.read_magic(start) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+    shape, is_fortran, dtype = read_header(start)
+    offset = start.tell()
     if dtype.hasobject:
         raise ValueError(NEVER_UNPICKLED)
     check_length(path, offset, shape, dtype.itemsize)

@@ -40,7 +40,8 @@ def require_unpacked(path: Path, times: float) -> int:
         for piece in _pieces(path):
             size += len(piece)
             _check_size(size, "gunzip it")
-            memory.require(times * size, "its start alone", room=room)
+            if max(times, 2) * size > room:  # it can only be read whole
+                raise ValueError(f"it unpacks to too much for {memory.size_text(room)} of memory")
     elif path.suffix.lower() in (".xlsx", ".xlsm", ".npz") and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:  # it never gives more of a member than is stated
             size = sum(member.file_size for member in archive.infolist())
@@ -52,7 +53,11 @@ def require_unpacked(path: Path, times: float) -> int:
 
 def require_text(path: Path) -> None:
     """Its rows and cells are counted, until they are too many."""
-    size, room, remedy = require_unpacked(path, 0), memory.available(), "save it as .npy or FITS"
+    size, room, remedy = (
+        require_unpacked(path, 4 * is_gzipped(path)),
+        memory.available(),
+        "save it as .npy or FITS",
+    )
     _check_size(size, remedy)
     needed, seen, line = 4 * size, 0, 0
     for piece in _pieces(path):

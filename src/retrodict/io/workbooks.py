@@ -41,18 +41,27 @@ def _sheet_rows(sheet: Any) -> list[Row]:
             raise _TooLargeError(f"sheet {sheet.title} has more than Excel's {_MOST_ROWS} rows")
         if not values and not lines.get(line - 1):
             continue
-        cells = ["" if value is None else str(value).strip() for value in values]
-        while cells and not cells[-1]:
-            cells.pop()
+        cells = _cells(values)
         if cells or lines.get(line - 1):  # one empty row stands for a gap
             lines[line] = cells
         # A few bytes can stand for a long text many times over, or for a row of empty cells.
         width, letters = max(width, len(cells)), letters + sum(map(len, cells))
-        if (needed := len(lines) * (A_ROW + A_CELL * width) + 3 * letters) > room:
+        if len(lines) * (A_ROW + A_CELL * width) + 3 * letters > room:
             raise _TooLargeError(
-                f"up to row {line}, sheet {sheet.title} needs about {memory.size_text(needed)} of "
-                f"memory, but {memory.size_text(room)} is available"
+                f"by row {line}, sheet {sheet.title} is too much for "
+                f"{memory.size_text(room)} of memory"
             )
     title = f"Sheet {sheet.title}:"
     padded = {line: cells + [""] * (width - len(cells)) for line, cells in lines.items()}
     return [row_of(0, title, [title]), *(row_of(n, "\t".join(c), c) for n, c in padded.items())]
+
+
+def _cells(values: tuple[Any, ...]) -> list[str]:
+    """Up to the last that holds anything. Thousands that are only formatted may follow it."""
+    cells: list[str] = []
+    left = len(values) - values.count(None)
+    while left:
+        value = values[len(cells)]
+        cells.append("" if value is None else str(value).strip())
+        left -= value is not None
+    return cells
