@@ -23,8 +23,8 @@ def as_numbers(values: ArrayLike, name: str, *, stay: bool = False) -> Array:
     if array.dtype.kind not in "biufc":
         raise ValueError(f"The {name} must hold numbers, not {array.dtype.name} values.")
     kind, is_masked = complex if array.dtype.kind == "c" else float, np.ma.is_masked(array)
-    copy = not stay or is_masked or array.flags.writeable or None
-    numbers: Array = np.array(array.data, kind, order="C", subok=False, copy=copy)
+    may_share = stay and not (is_masked or array.flags.writeable)
+    numbers: Array = (np.asarray if may_share else np.array)(array.data, kind, order="C")
     if is_masked:
         numbers[array.mask] = np.nan
     return numbers
@@ -53,7 +53,7 @@ def as_floats(x: Array) -> Array:
 
 
 def thinned(x: Array, about: int) -> Array:
-    """At least `about` of its elements, at an odd stride so that they follow no column."""
+    """Roughly `about` of its elements, or all of fewer. An odd stride follows no column."""
     return x.ravel()[:: x.size // about | 1]
 
 

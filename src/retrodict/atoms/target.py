@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import sparse
 
-from ..arrays import Array, dot
+from ..arrays import Array, dot, quotient
 from ..likelihoods import Likelihood, PoissonNoise
 from ..operators import Reshape
 from ..solvers.tall import triangle_of
@@ -54,8 +54,7 @@ class Target:
         model = self.data.values - residual
         if self._expanded:
             return self._known + self._expanded(model)
-        weights = self._root_weights
-        return self._known + np.divide(model, weights, np.zeros_like(model), where=weights > 0)
+        return self._known + quotient(model, self._root_weights)
 
 
 def prepare(model: Model, guess: Array | None = None) -> Target:
@@ -69,16 +68,12 @@ def prepare(model: Model, guess: Array | None = None) -> Target:
         background = exposure * known + likelihood.background.ravel()
         means = counts + 0.5 if guess is None else background + exposure * (guess - known)
         deviations = np.sqrt(np.hypot(means, _LEAST_VARIANCE)) * likelihood.valid.ravel()
-        root_weights = np.divide(exposure, deviations, np.zeros_like(known), where=deviations > 0)
+        root_weights = quotient(exposure, deviations)
     else:
         root_weights = np.sqrt(likelihood.expected_weight(None)).ravel()
 
-    coefficients, expanded, expansion, remainder = (
-        footprints.coefficients,
-        None,
-        np.empty((0, 0)),
-        0.0,
-    )
+    coefficients, remainder = footprints.coefficients, 0.0
+    expanded, expansion = None, np.empty((0, 0))
     white: Likelihood = likelihood
     if footprints.basis is None:
         values = (likelihood.observed().ravel() - known) * root_weights

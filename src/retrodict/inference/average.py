@@ -100,9 +100,7 @@ class Average:
             problem = problems[column].with_model(self._unit * model)
             slope, u = rung.family.slope[column], rung.family.multiplier[column]
             hidden = rung.family.hidden[column] / alpha
-            start = Solution(
-                problems[column], alpha, slope, u, hidden, self._data - u, 0, 0, 0, True, 0, 0
-            )
+            start = Solution.guessed(problems[column], alpha, slope, u, hidden)
             solution = solve(problem, alpha, start, TOLERANCE)
             members.append((1 / _MEMBERS, Outcome(Fit(solution, seed), "mem", "evidence")))
         return members

@@ -33,7 +33,7 @@ def infer(
     if alpha == "auto":
         alpha = 1.0 if problem.prior.is_quadratic else "risk"
     name = "wiener" if problem.prior.is_quadratic else "mem"
-    fit_scale, scale = problem.likelihood.fit_scale, 1.0
+    fit_scale = problem.likelihood.fit_scale
     if not fit_scale:
         outcome = _with_errors_as_given(problem, alpha, name, seed, guess)
         if fit_scale is False or not isinstance(alpha, str):
@@ -108,7 +108,7 @@ def _criterion(rule: str, free_scale: bool) -> Criterion:
 
 
 def _fitted_scale(problem: Problem, alpha: float | str, seed: int) -> tuple[float, float | None]:
-    """The factor on the errors, and the alpha that goes with it.
+    """The factor on the errors; and the alpha that goes with it, if there is plainly a signal.
 
     A fit at the weight a to errors of scale 1 is the fit at alpha = a / scale² to the true ones.
     """
@@ -130,9 +130,8 @@ def _fitted_scale(problem: Problem, alpha: float | str, seed: int) -> tuple[floa
         stop, _ = _follow(problem, "risk", seed, top, None, free_scale=True)
         assert stop is not None
     variance = _noise_variance(Fit(stop.solution, seed))
-    return sqrt(variance), stop.solution.alpha / variance if _is_clear(
-        stop.solution, stop.good, variance
-    ) else None
+    is_clear = _is_clear(stop.solution, stop.good, variance)
+    return sqrt(variance), stop.solution.alpha / variance if is_clear else None
 
 
 def _noise_variance(fit: Fit) -> float:

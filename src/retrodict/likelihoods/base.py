@@ -68,6 +68,14 @@ class Likelihood(ABC):
         """The likelihood of the data that `pick` takes from an array of the data's shape."""
 
     @abstractmethod
+    def without(self, mask: Array) -> Likelihood:
+        """With these data left out as well."""
+
+    @abstractmethod
+    def over(self, gain: Array) -> Likelihood:
+        """The same, for independent real data and a response that has been divided by `gain`."""
+
+    @abstractmethod
     def misfit(self, r: Array) -> float:
         """Half of chi², or of the deviance; infinite where the prediction is impossible."""
 

@@ -103,6 +103,19 @@ class GaussianNoise(Likelihood):
         sigma = pick(self.sigma) if self.sigma.ndim else self.sigma
         return GaussianNoise(pick(self.data), sigma, fit_scale=self.fit_scale)
 
+    def without(self, mask: Array) -> GaussianNoise:
+        sigma, mask = self.sigma if self.covariance is None else None, mask | ~self.valid
+        return GaussianNoise(
+            self.data, sigma, covariance=self.covariance, mask=mask, fit_scale=self.fit_scale
+        )
+
+    def over(self, gain: Array) -> GaussianNoise:
+        sigma = self.sigma / gain
+        sigma = np.broadcast_to(sigma, self.data.shape) if sigma.size > 1 else sigma
+        other = GaussianNoise(self.data / gain, sigma, fit_scale=self.fit_scale)
+        other._log_jacobian = self._log_jacobian - float(np.sum(np.log(gain) * self.valid))
+        return other
+
     def misfit(self, r: Array) -> float:
         return _square(self.data, r, self._root_weight, None, None) / 2
 

@@ -77,8 +77,14 @@ class PoissonNoise(Likelihood):
     def select(self, pick: Callable[[Array], Array]) -> PoissonNoise:
         return PoissonNoise(pick(self.data), pick(self.background), pick(self.exposure))
 
+    def without(self, mask: Array) -> PoissonNoise:
+        return PoissonNoise(self.data, self.background, self.exposure, mask=mask)
+
+    def over(self, gain: Array) -> PoissonNoise:
+        return PoissonNoise(self.data, self.background, self.exposure * gain)
+
     def misfit(self, r: Array) -> float:
-        if self._is_confined and (self.valid & (self._rate(r) <= 0)).any():
+        if self._is_confined and (self.valid & (self.rate(r) <= 0)).any():
             return np.inf
         return self._half_deviance(r, None)
 
@@ -102,19 +108,19 @@ class PoissonNoise(Likelihood):
         return self._half_deviance(r, u)
 
     def root_weight(self, r: Array) -> Array:
-        return self.exposure * quotient(np.sqrt(self.data), self._rate(r))
+        return self.exposure * quotient(np.sqrt(self.data), self.rate(r))
 
     def observed(self) -> Array:
         return quotient(self.data - self.background, self.exposure)
 
     def deviation(self, r: Array | None = None) -> Array:
-        variance = self.data if r is None else self._rate(r).clip(0)
+        variance = self.data if r is None else self.rate(r).clip(0)
         return quotient(np.sqrt(variance), self.exposure)
 
     def proximal(self, base: Array, unit: float, coupling: Array) -> Callable[[Array], Array]:
         # y = z + zero is the rate over the gain, and solves a quadratic.
         gain = self.exposure * unit
-        zero = quotient(self._rate(base), gain)
+        zero = quotient(self.rate(base), gain)
         drift, square = zero - gain / coupling, 4 * self.data / coupling
         return lambda t: _root(t, drift, square, zero, self.valid)
 
@@ -123,7 +129,8 @@ class PoissonNoise(Likelihood):
         other.data = (self.data + deviations * np.sqrt(self.data)).clip(0)
         return other
 
-    def _rate(self, r: Array) -> Array:
+    def rate(self, r: Array) -> Array:
+        """The mean counts."""
         return self.exposure * r + self.background
 
     def _half_deviance(self, r: Array, u: Array | None) -> float:

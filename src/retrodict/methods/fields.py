@@ -148,7 +148,7 @@ class Fields:
         """The quanta at which each field would meet the classic rule, -2 alpha S = G."""
         solution, inside = fitted.solution, self.glance.blur.inside
         seen = np.flatnonzero(self.glance.weight)
-        some = seen[:: seen.size // _SAMPLE | 1]
+        some = thinned(seen, _SAMPLE)
 
         def sampled(values: Array) -> Array:
             return values[inside].reshape(-1, self.glance.weight.size)[:, some]

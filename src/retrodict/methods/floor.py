@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..likelihoods import PoissonNoise
 from .glance import Glance
 
+# Sharpening deepens a pit, so the base lies this many times as deep under the middle.
 _ROOM = 6
 
 
@@ -24,7 +25,6 @@ def find_bound(glance: Glance, positive: bool | None) -> Bound:
     floor, is_counts = glance.floor, isinstance(glance.likelihood, PoissonNoise)
     is_negative = floor.level < -(0.5 if floor.is_sky else 2) * floor.error and not is_counts
     middle = glance.middle
-    # Sharpening deepens a pit, so leave it room.
     beneath = middle - _ROOM * max(middle - floor.level, floor.error)
     if positive is False or (positive is None and is_negative and not floor.is_sky):
         return Bound(False, (middle,), beneath)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import as_real, beside, scipy_for, to_host
+from ..arrays import as_real, beside, scipy_for, thinned, to_host
 from ..inference import Outcome, infer
 from ..inference.outcome import Choices
 from ..likelihoods import GaussianNoise, PoissonNoise
@@ -52,8 +52,8 @@ class Spectral(Tuning):
         alpha = natural if options.alpha == "auto" else options.alpha
         outcome = infer(problem, alpha, options.seed, guess=natural)
         if self.spectrum and options.alpha == "auto":
-            solution, every = outcome.fit.solution, power.size // 200_000 | 1
-            gain = blur.total_power.ravel()[::every] * power.ravel()[::every]
+            solution = outcome.fit.solution
+            gain = thinned(blur.total_power, 200_000) * thinned(power, 200_000)
             good = np.mean(gain / (1 / glance.typical_weight + gain)) * glance.image.size
             # The spectrum was learned with the edges faded, and misses an object that lies on one.
             if -2 * solution.alpha * solution.entropy > 2 * good + 10:

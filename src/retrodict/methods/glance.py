@@ -107,13 +107,10 @@ class Glance:
             return mean, reduce(np.multiply, map(np.sqrt, lines))
         energy = reduce(np.multiply, lines)
         slight = 1e-3 * self.weight.mean()
-        total = self.smooth(self.weight, widths).clip(0) + slight
+        total = smoothed(self.weight, widths).clip(0) + slight
         # A Gaussian's square is a Gaussian, narrower by sqrt 2.
-        squares = self.smooth(self.weight, widths / np.sqrt(2)).clip(0) + slight
+        squares = smoothed(self.weight, widths / np.sqrt(2)).clip(0) + slight
         return level + mean / total, np.sqrt(energy * squares) / total
-
-    def smooth(self, values: Array, widths: Array) -> Array:
-        return smoothed(values.astype(float, copy=False), widths)
 
     @cached_property
     def blurred_weight(self) -> Array:
@@ -178,7 +175,7 @@ class Glance:
         taper = reduce(np.multiply, lines, np.ones_like(image))
         if not seen.all():
             HoleFiller(seen, self.ndim).fill(image)
-            taper *= (2 * self.smooth(seen * 1.0, np.full(self.ndim, 3.0)) - 1).clip(1e-3, 1) ** 2
+            taper *= (2 * smoothed(seen * 1.0, np.full(self.ndim, 3.0)) - 1).clip(1e-3, 1) ** 2
         power = self._to_modes(image * taper) ** 2 / np.mean(taper**2)
         noise = np.average(1 / self.weight[seen], weights=taper[seen] ** 2)
         # Filling scattered gaps spreads each datum's noise over them.

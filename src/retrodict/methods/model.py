@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array, fused, mapped, thinned
 from .glance import Glance
+from .smoothing import smoothed
 
 # The model is smoothed over this many times the resolution.
 _SCALE = 2.0
@@ -31,7 +32,7 @@ class BroadModel:
         else:
             size = np.hypot(mean, error) / 2
         # A mean of roots lets a star raise the sky round it far less than a plain mean would.
-        root = glance.smooth(np.sqrt(size, out=size), _SCALE * resolution)
+        root = smoothed(np.sqrt(size, out=size), _SCALE * resolution)
         self._light = glance.blur.extend(_square_over(root, 0.03 * self._error**0.5, out=size))
         self._has_blanks = not self._light.all()
         # Noise alone gives the slope p = A^T u / alpha a scatter of this, over alpha.

@@ -69,9 +69,8 @@ class _Scales:
                 # Or the narrow field would take the stars, and the points the nebula's peaks.
                 quanta[1] *= 0.1
                 areas = [1 / mode_mean(f**2, self.glance.blur.grid) for f in self.fields.filters]
-                quanta[2:] = np.maximum(quanta, _TEXTURE * self._light * self.fields.column(areas))[
-                    2:
-                ]
+                textured = _TEXTURE * self._light * self.fields.column(areas)
+                quanta[2:] = np.maximum(quanta[2:], textured[2:])
         else:
             quanta = self.fields.balanced(last.fitted, self._variances(last.fitted))
         return self.round(self.glance.likelihood, quanta, last)

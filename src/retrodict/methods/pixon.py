@@ -21,6 +21,7 @@ from .flux import with_flux_kept
 from .glance import Glance
 from .model import BroadModel
 from .options import Options
+from .smoothing import smoothed
 from .study import Study
 from .tuning import Tuning
 
@@ -95,7 +96,7 @@ class _Pixons:
         def objection(prediction: Array, radius: float) -> Array:
             widths = np.hypot(glance.psf_widths, radius / 2.5)
             area = float(np.prod(np.minimum(np.sqrt(2 * np.pi) * widths, glance.blur.field)))
-            rise = area * glance.smooth(self._squares(prediction) - before, widths)
+            rise = area * smoothed(self._squares(prediction) - before, widths)
             return rise / (_ALLOWANCE + 2 * area * density)
 
         rungs = self.rungs[glance.blur.inside].copy()
@@ -115,7 +116,7 @@ class _Pixons:
             is_open &= ~climbs | (now < 1)
             last = np.where(climbs, now, last)
         # A step in width would show as a seam.
-        smooth = glance.smooth(rungs, _SMOOTH * glance.psf_widths).clip(0, len(self.radii) - 1)
+        smooth = smoothed(rungs, _SMOOTH * glance.psf_widths).clip(0, len(self.radii) - 1)
         return glance.blur.extend(smooth)
 
     def _squares(self, prediction: Array) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Array, beside, namespace, rfft
 from .fields import Fields, Fitted
 from .glance import Glance
+from .smoothing import smoothed
 
 _QUANTUM = 1.5
 # The threshold, and the flux at which half of it is forgiven. Until the other fields' strengths are
@@ -48,7 +49,7 @@ def _widening(image: Array, glance: Glance) -> float:
     """The fraction by which a Gaussian of the PSF's width widens the brightest sources."""
     peaks = (image - np.median(image)).clip(0)
     peaks /= peaks.max() or 1
-    smooth = glance.smooth(peaks, glance.psf_widths)
+    smooth = smoothed(peaks, glance.psf_widths)
     return float(np.sum(peaks**4) / (np.sum(smooth**4) or 1)) ** (1 / (3 * glance.ndim)) - 1
 
 

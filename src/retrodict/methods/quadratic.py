@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, quotient
 from ..likelihoods import PoissonNoise
 
 # A rate that fell at once to a poor fit's would hand the next fit to a few stray counts.
@@ -36,18 +36,18 @@ class Quadratic:
 
     def towards(self, prediction: Array) -> Self:
         floor = np.maximum(self.rate / _STEEPEST_FALL, self._faintest)
-        return type(self)(self.noise, np.maximum(self._rate(prediction), floor))
+        return type(self)(self.noise, np.maximum(self.noise.rate(prediction), floor))
 
     def pull(self, prediction: Array, directions: Array) -> float:
         """By how many errors a fit along these directions would move, if expanded about itself."""
-        there = type(self)(self.noise, self._rate(prediction).clip(self._faintest))
+        there = type(self)(self.noise, self.noise.rate(prediction).clip(self._faintest))
         old, new = (one.root_weight**2 * (one.data - prediction) for one in (self, there))
-        change = np.divide(new - old, self.root_weight, 0 * old, where=self.noise.valid)
+        change = quotient(new - old, self.root_weight)
         return float(np.linalg.norm(change.ravel() @ directions))
 
     def possible(self, prediction: Array) -> Array:
         """Raised wherever its rate is not positive."""
-        return self._prediction(self._rate(prediction).clip(1e-3 * self._faintest))
+        return self._prediction(self.noise.rate(prediction).clip(1e-3 * self._faintest))
 
     @property
     def _curvature(self) -> Array:
@@ -60,9 +60,5 @@ class Quadratic:
         """Empty bins cannot show a rate that is under one count among them all."""
         return 1 / self.noise.count
 
-    def _rate(self, prediction: Array) -> Array:
-        return self.noise.exposure * prediction + self.noise.background
-
     def _prediction(self, rate: Array) -> Array:
-        noise = self.noise
-        return np.divide(rate - noise.background, noise.exposure, 0 * rate, where=noise.valid)
+        return quotient(rate - self.noise.background, self.noise.exposure)

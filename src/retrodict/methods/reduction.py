@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, quotient
 from ..operators import Operator
 from ..solvers.dense import Compression
 
@@ -43,7 +43,7 @@ class Reduction:
         """For other data and errors under the same mask, without going back to the matrix."""
         from scipy.linalg import qr
 
-        ratio = np.divide(root_weight, self.root_weight, 0 * data, where=self.root_weight > 0)
+        ratio = quotient(root_weight, self.root_weight)
         directions, turn = qr(ratio.reshape(-1, 1) * self.directions, mode="economic")
         rows = turn @ self.signal_rows, turn @ self.nuisance_rows
         return _onto(directions, *rows, data, root_weight)

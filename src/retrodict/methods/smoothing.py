@@ -16,12 +16,17 @@ def gaussian_transfer(frequencies: list[Array], widths: Array) -> Array:
 
 def smoothed(
     values: Array,
-    widths: Array,
+    widths: Array | float,
     less: Array | float = 0.0,
     weight: Array | None = None,
     plus: float = 0.0,
 ) -> Array:
-    """Of weight * (values - less), along its last axes; and then `plus` is added."""
+    """Of weight * (values - less), which keeps its flux; and then `plus` is added.
+
+    `widths` are deviations in pixels: one for each of the last axes, or a number for all axes.
+    """
+    values = values.astype(float, copy=False)
+    widths = np.asarray(widths) if np.ndim(widths) else np.full(values.ndim, widths)
     lines = _lines(cosine_frequencies(values.shape[-len(widths) :], values), widths)
     steps = _Steps((values, less, weight), lines, plus, values.ndim > len(widths))
     return cosine_sweep(values, len(widths), steps)[0]

@@ -46,7 +46,7 @@ class _Bands:
     @property
     def scales(self) -> Array:
         """The widest Gaussian of each field."""
-        return self.widths[np.minimum(np.r_[self.starts[1:], 99], len(self.widths)) - 1]
+        return self.widths[np.r_[self.starts[1:], len(self.widths)] - 1]
 
 
 class _Wavelets:

@@ -18,10 +18,12 @@ from ..arrays import (
     namespace,
     rfft,
     scaled,
+    thinned,
 )
 from .base import Operator
 from .convolution import Convolution, LocalBlur
 
+# One field's excess lifts only some of the modes, so a scaling follows this power of it.
 _FOLLOWED = 0.6
 
 
@@ -88,8 +90,7 @@ class Bank(Operator):
     def local_blur(self, variance: Array, weight: float) -> LocalBlur:
         variances, grid, power = self._variances(variance), self.blur.grid, self.blur.total_power
         # A mean of roots, so that a few stars do not pass for the typical field.
-        samples = (v.ravel()[:: v.size // 20_000 | 1] for v in variances)
-        typical = np.array([float(np.sqrt(sample).mean()) ** 2 for sample in samples])
+        typical = np.array([float(np.sqrt(thinned(v, 20_000)).mean()) ** 2 for v in variances])
         squares = self.filters**2
         spectrum = np.tensordot(beside(typical, squares), squares, 1)
         # How much each field's variance adds to the modes that are not already held by the rest.
@@ -99,16 +100,15 @@ class Bank(Operator):
         peak = spectrum.max()
         blur = self.blur.with_transfer(self.blur.transfer * np.sqrt(spectrum / peak))
         level = self._spread(variances, shares / energies / (typical @ shares))
-        # One field's excess lifts only some of the modes, so a scaling should not follow it fully.
         level = peak * level**_FOLLOWED
         return LocalBlur(blur, level * (self.blur.energy.sum() / self.blur.energy))
 
     def stacked(self, dtype: Any) -> tuple[Array, Array | None]:
-        """The filters and the gains, if any is a map, shaped to broadcast against the fields."""
+        """The filters and any gains that are needed, shaped to broadcast against the fields."""
         filters, gains = zip(*self._by_precision[np.dtype(dtype).itemsize], strict=True)
         frames = (1,) * (len(self.blur.input_shape) - self.blur.ndim)
         stack = np.stack(filters).reshape(len(filters), *frames, *filters[0].shape)
-        if all(gain is None for gain in gains):
+        if not self.is_shared and all(gain is None for gain in gains):
             return stack, None
         ones = namespace(stack).ones(self.blur.input_shape, dtype)
         return stack, np.stack([ones if gain is None else gain for gain in gains])

@@ -150,9 +150,8 @@ class BlurredModes(Operator):
         return fused @ self.basis if isinstance(fused, Convolution) else super().before(outer)
 
     def local_blur(self, variance: Array, weight: float) -> LocalBlur:
-        half = variance.reshape(-1, *self.blur.grid).mean(axis=0)[
-            ..., : self.blur.grid[-1] // 2 + 1
-        ]
+        grid = self.blur.grid
+        half = variance.reshape(-1, *grid).mean(axis=0)[..., : grid[-1] // 2 + 1]
         peak = float(half.max())
         blur = self.blur.with_transfer(self.blur.transfer * np.sqrt(half / peak))
         return LocalBlur(blur, beside(peak, half))

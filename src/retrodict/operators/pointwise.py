@@ -76,8 +76,8 @@ class Crop(Operator):
     def before(self, outer: Operator) -> Operator:
         whole = super().before(outer)
         if outer.frame:
-            sides = zip(self.frame, outer.frame, self.output_shape, strict=True)
-            spans = (range(part.start, part.stop)[inner] for part, inner, _ in sides)
+            sides = zip(self.frame, outer.frame, strict=True)
+            spans = (range(part.start, part.stop)[inner] for part, inner in sides)
             whole.frame = tuple(slice(span.start, span.stop) for span in spans)
         return whole
 

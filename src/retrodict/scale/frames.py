@@ -94,12 +94,11 @@ class Frames:
         self.layout, self.field = inputs.layout, inputs.layout.field
         if isinstance(self._psf, PsfGrid) and len(self._psf.shape) > len(self.field):
             raise ValueError(f"A grid of {self._psf.shape} PSFs does not suit {self.field} data.")
-        self.factors = Oversampling.of(settings.oversample, len(self.field)).factors
-        whole = Oversampling(self.layout.along_all_axes(self.factors, 1))
+        fine = Oversampling.of(settings.oversample, len(self.field))
+        self.factors, self._finer = fine.factors, fine.across(self.layout).factors
         #: The signal's.
-        self.signal = replace(self.layout, shape=whole.finer(self.layout.shape))
+        self.signal = fine.signal_of(self.layout)
         self._described, self._voxel = voxel_of(inputs, settings.voxel)
-        self._finer = whole.factors
         self.count = prod(self.layout.channels)
         self.arrays: Sequence[Any] = inputs.images
 

@@ -44,7 +44,7 @@ def draw_sample(
     blocks = list(_survey(frame, field, side))
     if not blocks:
         raise NoDataError("There are no valid data: all are masked, not finite, or have no error.")
-    _, seen, scatter, low, high, top = (np.array([b[i] for b in blocks]) for i in range(6))
+    seen, scatter, low, high, top = map(np.array, zip(*(b[1:] for b in blocks), strict=True))
     # Fragments along the edge of a mask say little, and would crowd out whole blocks.
     fill = seen.max(axis=1)
     full = np.flatnonzero(fill >= fill.max() / 2)

@@ -4,12 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import (
-    add_scaled,
-    dot,
-    multiply_by,
-    scaled,
-)
+from ..arrays import add_scaled, dot, multiply_by, scaled
 from ..likelihoods import GaussianNoise
 from ..operators import Convolution
 from .filling import Filling
@@ -33,28 +28,24 @@ def solve(
     A fit that is sure to be poor may stop at a gap of `slack` times its excess over n / 2.
     """
     noise = problem.likelihood
-    is_gaussian = isinstance(noise, GaussianNoise)
-    if (
-        problem.solver == "modes"
-        and isinstance(noise, GaussianNoise)
-        and not problem.prior.is_positive
-    ):
+    is_separable = problem.solver == "modes" and not problem.prior.is_positive
+    if is_separable and isinstance(noise, GaussianNoise):
         return _solve_by_modes(problem, noise, alpha)
     if problem.is_fillable:
         start = _solve_by_filling(problem, alpha, tolerance or default_tolerance(problem))
         if start.converged:
             return start
-    curvature = typical_curvature(problem, noise.root_weight(problem.base)) if is_gaussian else None
+    curvature = None  # for counts it changes with each step
+    if isinstance(noise, GaussianNoise):
+        curvature = typical_curvature(problem, noise.root_weight(problem.base))
     effort = effort or problem.max_iterations
     if problem.is_coarse and (tolerance or np.inf) >= default_tolerance(problem):
         rough = newton(problem, alpha, start, tolerance, effort, slack, curvature, np.float32)
         if rough.converged or rough.iterations >= effort:
             return rough
         fine = newton(problem, alpha, rough, tolerance, effort - rough.iterations, slack, curvature)
-        spent = {
-            name: getattr(rough, name) + getattr(fine, name) for name in ("steps", "iterations")
-        }
-        return replace(fine, **spent)
+        steps, iterations = rough.steps + fine.steps, rough.iterations + fine.iterations
+        return replace(fine, steps=steps, iterations=iterations)
     small = problem.implicit()
     if small is None:
         return newton(problem, alpha, start, tolerance, effort, slack, curvature)
@@ -99,5 +90,6 @@ def _solve_by_filling(problem: Problem, alpha: float, tolerance: float) -> Solut
     else:
         prediction = scaled(x[blur.inside], -1 / unit, out=white)
         add_scaled(prediction, noise.data, None)
-    totals = dot(u, u) / unit**2, -dot(slope, hidden) / 2, gap, gap <= tolerance
-    return Solution(problem, alpha, slope, u, hidden, prediction, *totals, 1, passes)
+    fields = slope, u, hidden, prediction
+    chi2, entropy = dot(u, u) / unit**2, -dot(slope, hidden) / 2
+    return Solution(problem, alpha, *fields, chi2, entropy, gap, gap <= tolerance, 1, passes)

@@ -31,11 +31,8 @@ class NormalSystem(System):
         self, forward: Operator, root_weight: Array, variance: Array, normal: Normal, limit: int
     ) -> None:
         super().__init__(forward, root_weight, variance)
-        self._normal, self._limit, self._root = (
-            normal,
-            limit,
-            np.sqrt(to_device(variance, normal.device)),
-        )
+        self._normal, self._limit = normal, limit
+        self._root = np.sqrt(to_device(variance, normal.device))
         size = int(np.clip(_PER_ROOT * variance.size**0.5, _FEWEST, _MOST))
         known = beside(np.flatnonzero(normal.is_tabulated), self._root)
         if size < len(known):

@@ -45,7 +45,7 @@ class BlurPreconditioner:
         blur, level = forward.local_blur(variance, float(weight.mean()))
         self._blur, self._holes = blur, holes
         peak = float(blur.cosine_power.max())
-        gain, logs = (namespace(level).empty(blur.output_shape, np.float32) for _ in "gl")
+        gain, logs = (namespace(level).empty(blur.output_shape, np.float32) for _ in range(2))
         _gains(gain, logs, level, weight * peak)
         del level
         # Roughly the largest eigenvalue of M.
@@ -141,7 +141,7 @@ def _gains(xp: Any, gain: Array, logs: Array, level: Array, weight: Array) -> No
 
 @fused
 def _scalings(xp: Any, logs: Array, gain: Array, typical: Array, evening: Any, seen: Any) -> None:
-    """They take the places of the first two."""
+    """The scaling is written over `logs`, and the direct term over `gain`."""
     logs[...] = xp.minimum(xp.exp((typical - logs) * _SHARE), _MOST_BOOST) * evening
     gain[...] = _DIRECT / gain if seen is None else xp.where(seen, _DIRECT / gain, 0)
 

@@ -83,16 +83,7 @@ class Problem:
             self.rotation = FourierBasis(forward.input_shape, forward.ndim, device=forward.device)
             forward, basis = forward @ self.rotation, basis @ self.rotation
 
-        base = to_device(0.0, response.device)
-        if (
-            offset.any()
-            and not offset.ndim
-            and isinstance(response, Convolution)
-            and (not response.has_exposures)
-        ):
-            base = offset * response.transfer.flat[0].real
-        elif offset.any():
-            base = response.apply(np.broadcast_to(offset, response.input_shape).copy())
+        base = _response_to(offset, response)
         self.has_complex_data = np.iscomplexobj(likelihood.data)
         if isinstance(likelihood, GaussianNoise) and self.has_complex_data:
             likelihood = likelihood.parts()
@@ -125,9 +116,8 @@ class Problem:
         return other
 
     def _adopt(self, model: Array) -> None:
-        """A large fit whose numbers all lie well within single precision's range may use it."""
         noise = self.likelihood
-        #: Whether it may.
+        #: Whether the fit is large, and its numbers all lie well within single precision's range.
         self.is_coarse = (
             self.is_blur
             and not self.prior.is_quadratic
@@ -252,12 +242,20 @@ def is_small(operator: Operator, repeats: int = 1) -> bool:
     return repeats * short**2 * long <= budget and short * long <= 5e7
 
 
+def _response_to(offset: Array, response: Operator) -> Array:
+    """A single number wherever that will do."""
+    if not offset.any():
+        return to_device(0.0, response.device)
+    if not offset.ndim and isinstance(response, Convolution) and not response.has_exposures:
+        return offset * response.transfer.flat[0].real
+    return response.apply(np.broadcast_to(offset, response.input_shape).copy())
+
+
 def _fitted_to(response: Operator, data_shape: Shape, prior: Prior) -> Operator:
     """The response, with a side that is a plain vector given the shape that its partner has."""
     if response.output_shape != data_shape:
-        if response.output_shape != (prod(data_shape),) and data_shape != (
-            prod(response.output_shape),
-        ):
+        shapes = response.output_shape, data_shape
+        if prod(shapes[0]) != prod(shapes[1]) or 1 not in map(len, shapes):
             raise ValueError(
                 f"The response gives data of shape {response.output_shape}, "
                 f"but the data have shape {data_shape}."

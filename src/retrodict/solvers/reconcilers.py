@@ -59,7 +59,7 @@ class _ByModes(Reconciler):
 def _combine(
     xp: Any, modes: Array, pull: Array, power: Array, rest: Array, coupling: float
 ) -> None:
-    """Both of the first two become the solution."""
+    """The solution is written over both `modes` and `pull`."""
     modes *= coupling
     modes += pull
     modes *= 1 / (coupling * power + rest)

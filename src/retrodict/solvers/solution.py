@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..arrays import (
-    Array,
-)
+import numpy as np
+
+from ..arrays import Array
 from .problem import Problem
 
 #: The default gap at which large problems stop, in nats a datum.
@@ -26,6 +26,14 @@ class Solution:
     converged: bool
     steps: int
     iterations: int
+
+    @classmethod
+    def guessed(
+        cls, problem: Problem, alpha: float, slope: Array, multiplier: Array, hidden: Array
+    ) -> Solution:
+        """A place for `solve` to start from, of which nothing else is known."""
+        unknown = np.zeros(()), np.nan, np.nan, np.inf
+        return cls(problem, alpha, slope, multiplier, hidden, *unknown, False, 0, 0)
 
 
 def default_tolerance(problem: Problem) -> float:

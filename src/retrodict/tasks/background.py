@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 
 from ..arrays import Array
 from ..atoms.model import Nuisance
-from ..likelihoods import Likelihood
+from ..likelihoods import Likelihood, PoissonNoise
 
 
 def splines(places: Sequence[Array], knots: Sequence[Array], degree: int) -> sparse.csr_array:
@@ -30,7 +30,7 @@ def rough_errors(likelihood: Likelihood, fit: Array | None = None) -> Array:
     errors = np.broadcast_to(
         likelihood.deviation(fit if fit is None else fit.reshape(shape)), shape
     )
-    if hasattr(likelihood, "exposure"):
+    if isinstance(likelihood, PoissonNoise):
         errors = np.hypot(errors, 0.7 / np.where(likelihood.valid, likelihood.exposure, 1))
     return np.where(likelihood.valid, errors, np.inf).ravel()
 

@@ -83,7 +83,7 @@ def deconvolve(
             masks = [a | b for a, b in zip(masks[::2], masks[1::2], strict=True)]
         return layout.join(masks)
 
-    whole = Oversampling(layout.along_all_axes(job.oversampling.factors, 1))
+    whole = job.oversampling.across(layout)
     return Deconvolution(
         job.layout,
         on_finer_grid(job.metadata, whole.factors),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, thinned
 from ..likelihoods.base import usable
 from .noise.saturation import find_full_scale
 
@@ -43,8 +43,7 @@ class Exposure:
         conditions = [*map(np.isfinite, [data, *known, *positive]), *(v > 0 for v in positive)]
         valid = usable(self.mask, data.shape, *conditions)
         if self.sigma is not None and self.sigma.ndim:
-            errors = self.sigma[valid]
-            valid &= self.sigma < _FLAGGED * np.quantile(errors[:: errors.size // 100_000 | 1], 0.1)
+            valid &= self.sigma < _FLAGGED * np.quantile(thinned(self.sigma[valid], 100_000), 0.1)
         if not valid.all():
             data = np.where(valid, data, np.nan)
 

@@ -108,9 +108,7 @@ class Job:
         self._settings, self._options = settings, options
         self.oversampling = fine = Oversampling.of(settings.oversample, len(layout.field))
         #: The signal's.
-        self.layout = replace(
-            layout, shape=Oversampling(layout.along_all_axes(fine.factors, 1)).finer(layout.shape)
-        )
+        self.layout = fine.signal_of(layout)
         if self.device == "cuda":
             needed = _GPU_BYTES[settings.method] * prod(self.layout.shape) * self.parts
             require(needed, f"fitting {self.layout.shape} on the GPU", "give tile", require_gpu())

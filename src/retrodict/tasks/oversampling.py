@@ -5,7 +5,7 @@ but one fine pixel of each block is masked: the methods see an ordinary convolut
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape
+from .layout import Layout
 from .psf.profiles import per_axis
 
 # Cubic interpolation, to the point between two samples.
@@ -29,6 +30,13 @@ class Oversampling:
         if not (np.isfinite(factors).all() and factors.min() >= 1 and not (factors % 1).any()):
             raise ValueError(f"The oversample option takes whole numbers from 1 up, not {given}.")
         return cls(tuple(factors.astype(int).tolist()))
+
+    def across(self, layout: Layout) -> Oversampling:
+        """Along all the data's axes, the channels' included."""
+        return Oversampling(layout.along_all_axes(self.factors, 1))
+
+    def signal_of(self, layout: Layout) -> Layout:
+        return replace(layout, shape=self.across(layout).finer(layout.shape))
 
     @property
     def count(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..arrays import Array, Shape
+from ..arrays import Array, Shape, thinned
 from ..inference.infer import SCALE_TOLERANCE, scale_note
 from ..likelihoods import GaussianNoise, PoissonNoise
 from .exposure import Exposure
@@ -206,7 +206,7 @@ def _measured(
     stopband = find_stopband(data, given, psf) if how.correlated else None
     colour = stopband.colour() if stopband else None
     used = given[~np.isnan(data)] if given.ndim else given[None]
-    least = floor / float(np.median(used[:: used.size // 100_000 | 1]))
+    least = floor / float(np.median(thinned(used, 100_000)))
     if level is None and given.ndim == 0 and not is_given:
         raise ValueError("Too few data lie side by side to measure their noise: give sigma.")
     # A smooth scene with no noise at all leaves traces that are smooth too.

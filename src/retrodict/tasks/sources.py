@@ -157,12 +157,8 @@ def _footprints(
             for node in range(len(places))
         )
         stamps = np.array([profile.height(sum(line**2 for line in grid)) for grid in grids])  # type: ignore[arg-type]
-        stamps *= (
-            psf[
-                tuple(slice(max(m - r, 0), m + r + 1) for m, r in zip(middle, reaches, strict=True))
-            ].sum()
-            / stamps.sum(axis=tuple(range(1, ndim + 1))).mean()
-        )
+        core = tuple(slice(max(m - r, 0), m + r + 1) for m, r in zip(middle, reaches, strict=True))
+        stamps *= psf[core].sum() / stamps.sum(axis=tuple(range(1, ndim + 1))).mean()
     cells = np.array(shape) + 2 * margins
     origins = tuple(np.arange(n) - m - r for n, m, r in zip(cells, margins, reaches, strict=True))
     bounds = np.column_stack([-0.5 - margins, cells - margins - 0.5])

@@ -11,8 +11,9 @@ from ...inference import Fit
 from ...operators import Lattices
 from ...priors import Entropy
 from ...solvers import Solution, solve
+from ..smoothing import smoothed
 from .model import model_from
-from .view import View, smoothed
+from .view import View
 
 # While a prior is being learned, a fit may be this far from its optimum: in nats, and nats a datum.
 _ROUGH, _ROUGH_A_DATUM = 0.3, 1e-4
@@ -122,11 +123,9 @@ def fitted(view: View, fields: Sequence[Field], seed: int) -> Trial:
 
     model = on_lattices([field.model for field in fields])
     hidden = np.maximum(on_lattices([field.start for field in fields]), 1e-4 * model)
-    problem, none = problem.with_model(model), np.zeros(view.likelihood.data.shape)
-    start = Solution(
-        problem, alpha, problem.prior.slope(hidden), none, hidden, none, 0, 0, 0, False, 0, 0
-    )
-    tolerance = _ROUGH + _ROUGH_A_DATUM * min(none.size, model.size)
+    problem, multiplier = problem.with_model(model), np.zeros(view.likelihood.data.shape)
+    start = Solution.guessed(problem, alpha, problem.prior.slope(hidden), multiplier, hidden)
+    tolerance = _ROUGH + _ROUGH_A_DATUM * min(multiplier.size, model.size)
     return Trial(
         view, tuple(fields), basis, Fit(solve(problem, alpha, start, tolerance, slack=_SLACK), seed)
     )

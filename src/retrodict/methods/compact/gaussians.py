@@ -12,7 +12,8 @@ import numpy as np
 
 from ...arrays import Array
 from ...likelihoods import GaussianNoise
-from .view import View, smoothed
+from ..smoothing import smoothed
+from .view import View
 
 SETTINGS, MOST = 6, 12
 _NARROWEST = 0.3

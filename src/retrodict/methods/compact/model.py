@@ -7,7 +7,8 @@ model by e^(-c quantum / error) acts there as a threshold of c errors.
 import numpy as np
 
 from ...arrays import Array
-from .view import View, smoothed
+from ..smoothing import smoothed
+from .view import View
 
 # The two smoothings, in widths of a blob; the wider one's share; and a flat floor's.
 _RADII, _FAR_SHARE, _FLOOR = (1.3, 3.9), 0.2, 1e-3

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...arrays import Array
 from ..options import Options
+from ..smoothing import smoothed
 from .blobs import Lesson, Trial
-from .view import smoothed
 
 # Against the best single width.
 _WIDTHS = 0.9, 2.2, 5.0, 14.0, 40.0

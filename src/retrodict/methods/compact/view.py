@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, cosine_frequencies, cosine_transform, dot
+from ...arrays import Array, dot
 from ...inference.detection import MARGIN, source_log_odds
 from ...likelihoods import GaussianNoise
 from ...likelihoods.gaussian import CompressedNoise
@@ -13,7 +13,7 @@ from ...operators import Lattices, Operator, Rows
 from ...operators.normal import Toeplitz
 from ...priors import Entropy, Prior
 from ...solvers import Problem, Solver
-from ..smoothing import gaussian_transfer
+from ..smoothing import smoothed
 from .root import Root
 
 _LOST = 3.0
@@ -123,10 +123,3 @@ class View:
             significance = self.match(width, self._pulled).significance.clip(0)
             rows.append((float(significance.max()), width, source_log_odds(significance)))
         return rows
-
-
-def smoothed(image: Array, width: float) -> Array:
-    """Under a Gaussian that is reflected at the edges, and so keeps the flux."""
-    modes = cosine_transform(np.array(image, float), 2)
-    modes *= gaussian_transfer(cosine_frequencies(image.shape), np.full(2, width))
-    return cosine_transform(modes, 2, forward=False)

@@ -9,7 +9,7 @@ from ...likelihoods import GaussianNoise
 from ...operators import Lattices
 from ...priors import GaussianPrior
 from ...solvers import Problem, solve
-from ..compact.view import smoothed
+from ..smoothing import smoothed
 from .spectrum import Spectrum
 from .view import View
 

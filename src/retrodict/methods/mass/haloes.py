@@ -11,7 +11,7 @@ from math import lgamma
 import numpy as np
 
 from ...arrays import Array, Shape
-from ..compact.view import smoothed
+from ..smoothing import smoothed
 from .view import View
 
 SETTINGS, _MOST = 7, 8

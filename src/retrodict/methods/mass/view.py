@@ -9,7 +9,7 @@ from ...arrays import Array, Shape, dot
 from ...likelihoods import GaussianNoise
 from ...operators import Operator
 from ...operators.shear import ReducedShear
-from ..compact.view import smoothed
+from ..smoothing import smoothed
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, thinned
 from ...operators.harmonics import Harmonics
 from .bands import Span
 from .powers import Mixing, Subtraction
@@ -90,7 +90,7 @@ def _classes(orders: Sequence[Array], share: Array, most: int) -> list[Array]:
     for order, number in zip(orders, (np.clip(most, 1, _CLASSES[0]), second), strict=True):
         cuts, parted = (np.arange(1, number) / number) ** _SKEW, []
         for pixels in classes:
-            some = pixels[:: len(pixels) // 20_000 | 1]
+            some = thinned(pixels, 20_000)
             edges = np.quantile(
                 order[some], 1 - cuts[::-1], weights=share[some], method="inverted_cdf"
             )

@@ -48,10 +48,9 @@ class Mixing:
         self.seen = self.directions.T @ foregrounds
         left, singular, right = np.linalg.svd(self.seen / lengths, full_matrices=False)
         is_seen = singular > _UNSEEN
+        inverse = right[is_seen].T / singular[is_seen] / lengths[:, None]
         #: [foreground, direction]: the amplitudes that best give a unit along each direction.
-        self.amplitudes = (right[is_seen].T / singular[is_seen] / lengths[:, None]) @ left[
-            :, is_seen
-        ].T
+        self.amplitudes = inverse @ left[:, is_seen].T
 
     def turned(self, axes: Array) -> Mixing:
         """With these combinations of its directions in their place."""

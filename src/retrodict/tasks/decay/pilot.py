@@ -88,9 +88,8 @@ class Pilot:
         if self.sign:
             amplitudes = nnls(matrix / reach, wanted / size, maxiter=10_000)[0]
         else:
-            amplitudes = np.linalg.lstsq(matrix / reach, wanted / size, rcond=0.1 / max(size, 10))[
-                0
-            ]
+            faintest = 0.1 / max(size, 10)
+            amplitudes = np.linalg.lstsq(matrix / reach, wanted / size, rcond=faintest)[0]
         amplitudes *= size / reach
         weights, level = curves @ amplitudes, 0.0
         if self.has_baseline:

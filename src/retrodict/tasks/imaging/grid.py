@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...methods.compact.blobs import Trial
-from ...methods.compact.view import smoothed
+from ...methods.smoothing import smoothed
 from .rows import Grid, Sampled
 
 # Pixels across the pilot's field, and the fewest and the most across an automatic one.

@@ -8,8 +8,8 @@ import numpy as np
 from ...arrays import Array, as_map, as_real
 from ...io.catalogues import Shapes
 from ...likelihoods import GaussianNoise
-from ...methods.compact.view import smoothed
 from ...methods.mass.view import View
+from ...methods.smoothing import smoothed
 from ...operators.shear import ReducedShear, Shear
 
 #: Why a galaxy was left out, by its code.

@@ -86,13 +86,11 @@ def describe(points: Points, settings: Settings) -> Description:
     tolerance = float(np.clip(0.03 * np.median(errors) / (np.ptp(y) or 1), 1e-8, 1e-3))
     model = Model(
         _footprints(x, widths, shape, sign, tolerance),
-        *(
-            likelihood,
-            nuisance,
-            bool(settings.signed),
-            settings.mean_atoms,
-            settings.mean_amplitude,
-        ),
+        likelihood,
+        nuisance,
+        bool(settings.signed),
+        settings.mean_atoms,
+        settings.mean_amplitude,
     )
     directly = compared_directly(model, points.y)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Array, Shape
+from ...arrays import Array, Shape, thinned
 from ...inference.infer import SCALE_TOLERANCE
 from .tiles import cut_tiles
 
@@ -73,7 +73,7 @@ def looks_like_counts(data: Array) -> bool:
 
 def noise_floor(data: Array) -> float:
     """The least noise that data are credited with."""
-    finite = data.ravel()[:: max(1, data.size // 100_000) | 1]
+    finite = thinned(data, 100_000)
     finite = finite[np.isfinite(finite)] if np.isfinite(finite).any() else data[np.isfinite(data)]
     # Quantiles, so that an outlier cannot set the floor.
     low, high = np.quantile(finite, [0.001, 0.999], method="nearest")
@@ -141,6 +141,6 @@ def _robust_rms(values: Array) -> float:
     # Gaussian noise has half its sizes under 0.675 deviations, 90% under 1.645, and next to none
     # over 4.5. The median is allowed some slack, for noise that is uneven or in whole numbers.
     for _ in range(3):
-        half, most = np.quantile(bulk[:: len(bulk) // 30_000 | 1], [0.5, 0.9])
+        half, most = np.quantile(thinned(bulk, 30_000), [0.5, 0.9])
         bulk = bulk[bulk <= 4.5 * min(most / 1.645, 1.3 * half / 0.675 or np.inf)]
     return float(np.sqrt(np.mean(bulk**2)))

@@ -133,8 +133,7 @@ class _Draws:
 
     def modes(self, image: Array, part: int = 0) -> Array:
         """The Galaxy is so bright at the highest frequencies that the sphere needs refinements."""
-        extra: dict[str, Any] = {"refinements": 4} if isinstance(self.pixels, Healpix) else {}
-        return self.harmonics[part].analyse(image, **extra)
+        return self.harmonics[part].analyse(image, refinements=4)
 
     def gaussian(self, power: Array, part: int = 0) -> Array:
         roots = self.harmonics[part].each_mode(np.sqrt(power))
