@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..inference.infer import scale_note
 from ..inference.masked import MaskedFit
 from ..inference.uncertainty import draws_for
 from ..solvers import Traces
 from ..solvers.masked.system import MaskedSystem
 from ..tasks.sky.instrument import gaussian_beam, positive
-from ..tasks.sky.masked import MaskedSky, describe
+from ..tasks.sky.masked import MaskedSky, describe, with_noise_scaled
 from ..tasks.sky.sizes import require_filter
 from .posterior import Posterior
 from .result import ConvergenceWarning
@@ -35,6 +36,7 @@ def filter_sky(
     pixel_window: bool = True,
     fwhm_out: float = 0.0,
     fit_dipole: bool = True,
+    fit_scale: bool = True,
     tolerance: float = 0.01,
     max_iterations: int = 5000,
     draws: int | None = None,
@@ -45,7 +47,8 @@ def filter_sky(
     `map` is HEALPix's [pixel], its file's name, or a Gauss-Legendre grid [ring, column]. `spectrum`
     is in its unit squared. The noise is a `depth` in its unit times arcminutes, or each pixel's
     `sigma`: a number or a map. `fwhm` is in arcminutes, or a beam by multipole. `mask` is True on
-    what is left out; `keep` is 1 on what is used. NaN and UNSEEN are left out too.
+    what is left out; `keep` is 1 on what is used. NaN, UNSEEN and lone spikes are left out too.
+    With `fit_scale`, noise that the data refute is rescaled.
 
     The estimate has the beam `fwhm_out`, no pixel window and, with `fit_dipole`, no monopole or
     dipole. It is within `tolerance` of the exact filter, as rms over rms on the whole sky.
@@ -68,17 +71,23 @@ def filter_sky(
     sphere, is_used = sky.sphere, sky.weight > 0
     draws = draws or draws_for(sky.data.size)
     require_filter(sky.data.size, sphere.lmax, draws)
-    system = MaskedSystem(sphere, sky.weight, sky.amplitude * sky.transfer, dipole=fit_dipole)
-    fit = MaskedFit(
-        system,
-        system.root_weight * sky.data,
-        sky.amplitude * gaussian_beam(fwhm_out, sphere.lmax),
-        tolerance=tolerance,
-        limit=max_iterations,
-        draws=draws,
-        seed=seed,
-    )
-    solved, count = fit.solved, int(is_used.sum())
+
+    def fit_to(sky: MaskedSky) -> MaskedFit:
+        system = MaskedSystem(sphere, sky.weight, sky.amplitude * sky.transfer, dipole=fit_dipole)
+        return MaskedFit(
+            system,
+            system.root_weight * sky.data,
+            sky.amplitude * gaussian_beam(fwhm_out, sphere.lmax),
+            tolerance=tolerance,
+            limit=max_iterations,
+            draws=draws,
+            seed=seed,
+        )
+
+    fit, count = fit_to(sky), int(is_used.sum())
+    notes = _notes(sky, fit.chi2, count)
+    fit, scale = with_noise_scaled(sky, fit, fit_to) if fit_scale else (fit, 1.0)
+    solved = fit.solved
     if not solved.converged:
         message = (
             f"The filter did not converge in {solved.iterations} iterations: its error may be "
@@ -89,7 +98,7 @@ def filter_sky(
         estimate=sky.outward(sphere.apply(fit.modes)),
         data=sky.outward(np.where(is_used, sky.data, np.nan)),
         residuals=sky.outward(np.where(is_used, fit.residuals, np.nan)),
-        outliers=np.zeros(sky.pixels.shape, bool),
+        outliers=sky.outliers,
         hidden=fit.modes,
         method="wiener",
         alpha=1.0,
@@ -98,8 +107,8 @@ def filter_sky(
         chi2=fit.chi2,
         entropy=fit.entropy,
         count=count,
-        missing=is_used.size - count,
-        noise_scale=1.0,
+        missing=is_used.size - count - int(sky.outliers.sum()),
+        noise_scale=scale,
         converged=solved.converged,
         gap=solved.gap,
         detected=True,
@@ -113,7 +122,7 @@ def filter_sky(
             "iterations": solved.iterations,
             "map_error": solved.error,
         },
-        notes=_notes(sky, fit.chi2, count),
+        notes=notes + (scale_note(scale),) * (scale != 1),
         seed=int(seed),
         channel_axes=(),
         _source=_MaskedSource(sky, fit),

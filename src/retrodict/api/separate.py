@@ -14,12 +14,12 @@ from ..tasks.sky.instrument import Instrument, for_each, gaussian_beam
 from ..tasks.sky.maps import in_order, left_out, pixels_of, sky_maps
 from ..tasks.sky.observation import Field, beam_of, channel_of, resolution
 from ..tasks.sky.records import Channels, Settings
+from ..tasks.sky.separation import METHODS
 from ..tasks.sky.sizes import require_separation
 from .result import ConvergenceWarning
 from .sky import Sky
 from .sky_assembly import Part, assemble_sky
 
-METHODS = ("auto", "fastmem", "wiener")
 _TREATMENTS = {True: "subtract", "subtract": "subtract", "mask": "mask", False: None, None: None}
 
 
@@ -136,6 +136,7 @@ def separate(
             inner = replace(inner, mask=holes if inner.mask is None else inner.mask | holes)
         if len(sources.positions) and not field.spin:  # even if masked: their wings reach far
             inner = points.subtracted(inner, sources, pixels)
+        notes += field.notes
         mask = field.mask if holes is None else field.mask | pixels.outward(holes)
         parts.append(Part(separation.separate(inner, settings), field.members, mask, settings))
 

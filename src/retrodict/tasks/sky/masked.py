@@ -1,21 +1,28 @@
 """One map of the sphere with its mask, noise, beam and spectrum, ready for the Wiener filter."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, as_real
+from ...arrays import Array, as_real, quotient
+from ...inference.infer import refutes
+from ...inference.masked import MaskedFit
 from ...io.healpix import is_unseen, nside_of
 from ...operators.harmonics import Sphere
 from .instrument import Beam, positive
 from .maps import as_sky_map, companion, left_out, pixels_of
 from .pixels import Flat, Healpix, Pixels
 from .sizes import require_filter
+from .spikes import find_spikes
 from .units import ARCMIN
 
 # Multipoles with less signal-to-noise power than this are left out, unless `lmax` asks for them.
 _FAINT = 1e-3
+# On the noise as given. Data that ask for more show a wrong unit or model, not wrong noise.
+_LEAST_SCALE, _MOST_SCALE = 0.1, 10.0
+_MOST_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class MaskedSky:
     #: Zero where the weight is.
     data: Array
     weight: Array
+    #: In the user's layout.
+    outliers: Array
     #: By multipole: the sky's rms, and what the beam and the pixels pass of it.
     amplitude: Array
     transfer: Array
@@ -61,7 +70,11 @@ def describe(
         raise ValueError("Give the beam's `fwhm` in arcminutes, or 0 if there is none.")
     beam, power = Beam.of(sky.fwhm if fwhm is None else fwhm), _power(spectrum, fit_dipole)
     weight = _weight(depth, sigma, pixels, grid)
-    weight[pixels.inward(left_out(mask, keep, pixels) | is_unseen(sky.values)).ravel()] = 0
+    gaps = left_out(mask, keep, pixels) | is_unseen(sky.values)
+    gaps |= pixels.outward(weight.reshape(pixels.shape) == 0)
+    outliers = np.zeros(pixels.shape, bool)
+    outliers.flat[find_spikes([sky.values], gaps, pixels)] = True
+    weight[pixels.inward(gaps | outliers).ravel()] = 0
     if np.count_nonzero(weight) <= 4 * fit_dipole:
         raise ValueError(
             f"Only {np.count_nonzero(weight)} pixels are left. `mask` is true on what is left out, "
@@ -89,10 +102,33 @@ def describe(
         grid.up_to(int(lmax)),
         np.where(weight > 0, pixels.inward(sky.values).ravel().astype(float), 0),
         weight,
+        outliers,
         np.sqrt(power[: lmax + 1]),
         transfer[: lmax + 1],
         float(beyond * np.average(weight, weights=weight)),
     )
+
+
+def with_noise_scaled(
+    sky: MaskedSky, fit: MaskedFit, fit_to: Callable[[MaskedSky], MaskedFit]
+) -> tuple[MaskedFit, float]:
+    """The fit under noise that the data do not refute, and the factor on the noise as given."""
+    count, scale = int(np.count_nonzero(sky.weight)), 1.0
+    # G costs solves. This sum has a degree of freedom for each datum, whatever G is.
+    if not refutes(fit.chi2 - 2 * fit.entropy, count, count):
+        return fit, scale
+    for _ in range(_MOST_ROUNDS):
+        if not fit.solved.converged or scale == _LEAST_SCALE:
+            break
+        # A fit that follows nearly every datum says nothing of their noise.
+        freedom = count - fit.good.value
+        if freedom < count / 10 or not refutes(fit.chi2, freedom, count):
+            break
+        if (wanted := scale * (fit.chi2 / freedom) ** 0.5) > _MOST_SCALE:
+            break
+        scale = max(wanted, _LEAST_SCALE)
+        fit = fit_to(replace(sky, weight=sky.weight / scale**2))
+    return fit, scale
 
 
 def _grid(sky: Any, nest: bool | None) -> tuple[Pixels, Sphere]:
@@ -142,4 +178,4 @@ def _weight(depth: Any, sigma: Any, pixels: Pixels, grid: Sphere) -> Array:
     if (noise < 0).any():
         raise ValueError(f"The {name} is negative in {np.count_nonzero(noise < 0)} pixels.")
     variance = noise**2 if depth is None else (noise * ARCMIN) ** 2 / grid.areas
-    return np.divide(1, variance, np.zeros(noise.shape), where=variance > 0)
+    return quotient(1, variance)

@@ -14,6 +14,7 @@ from .instrument import FAINT, SIGMA_PER_FWHM, Beam, band_of, gaussian_beam, pos
 from .maps import OnDemand, companion, stokes
 from .pixels import Pixels
 from .records import Channels
+from .spikes import find_spikes
 from .units import ARCMIN, in_microkelvin
 
 # The most that the default beam of the results may be at lmax. A sharper cut rings.
@@ -118,8 +119,8 @@ class Field:
     excluded: Array
 
     @cached_property
-    def _gaps(self) -> tuple[list[int], Array]:
-        members, gaps = [], self.excluded.copy()
+    def _gaps(self) -> tuple[list[int], Array, int]:
+        members, maps, gaps = [], list[Array](), self.excluded.copy()
         for index, channel in enumerate(self.every_channel):
             values = stokes(channel.values, self.pixels, self.spin)
             if values is None:
@@ -133,9 +134,12 @@ class Field:
                 raise ValueError(f"Map {index + 1} has no usable pixel.")
             gaps |= missing
             members.append(index)
+            maps += list(values) if self.spin else [values]
         if gaps.all():
             raise ValueError("No pixel is both unmasked and observed in every channel.")
-        return members, gaps
+        spikes = find_spikes(maps, gaps, self.pixels) if maps else np.zeros(0, int)
+        gaps.flat[spikes] = True
+        return members, gaps, len(spikes)
 
     @property
     def members(self) -> list[int]:
@@ -143,8 +147,13 @@ class Field:
 
     @property
     def mask(self) -> Array:
-        """In the user's layout: True where a pixel is masked, or missing from any channel."""
+        """In the user's layout: True on what is masked, or missing or a spike in any map."""
         return self._gaps[1]
+
+    @property
+    def notes(self) -> list[str]:
+        note = f"{self._gaps[2]} pixels are spikes in one map alone, and were left out of all."
+        return [f"In polarisation: {note}" if self.spin else note] if self._gaps[2] else []
 
     def beam(self, transfer: Array, *, pixel_window: bool) -> Array:
         window = self.pixels.window(transfer.shape[-1] - 1, self.spin) if pixel_window else 1

@@ -60,6 +60,10 @@ class Pixels(ABC):
         """A map in the user's layout as [y, x]. The sphere is in Mollweide's projection."""
 
     @abstractmethod
+    def neighbours(self, pixels: Array) -> Array:
+        """[pixel, 8], for flat pixels in the user's layout; -1 where there is none."""
+
+    @abstractmethod
     def around(self, pixel: int, radius: float) -> tuple[Array, Array]:
         """The flat inner pixels near one, and their offsets [2, pixel] in its tangent plane."""
 
@@ -142,8 +146,10 @@ class Healpix(Pixels):
         colatitude = np.arccos((2 * turn + np.sin(2 * turn)) / np.pi)
         longitude = -np.pi * x / np.cos(turn)
         angles = np.stack(np.broadcast_arrays(colatitude, longitude % (2 * np.pi)), axis=-1)
-        base = ducc0.healpix.Healpix_Base(self.nside, "NEST" if self.nest else "RING")
-        return np.where(abs(longitude) <= np.pi, image[base.ang2pix(angles)], np.nan)
+        return np.where(abs(longitude) <= np.pi, image[self._users_base.ang2pix(angles)], np.nan)
+
+    def neighbours(self, pixels: Array) -> Array:
+        return self._users_base.neighbors(pixels)
 
     def around(self, pixel: int, radius: float) -> tuple[Array, Array]:
         centre = self._base.pix2ang(np.array(pixel))
@@ -184,6 +190,10 @@ class Healpix(Pixels):
     @property
     def _base(self) -> Any:
         return ducc0.healpix.Healpix_Base(self.nside, "RING")
+
+    @property
+    def _users_base(self) -> Any:
+        return ducc0.healpix.Healpix_Base(self.nside, "NEST" if self.nest else "RING")
 
     @cached_property
     def _nested(self) -> Array:
@@ -249,6 +259,12 @@ class Flat(Pixels):
 
     def picture(self, image: Array, width: int) -> Array:
         return image
+
+    def neighbours(self, pixels: Array) -> Array:
+        steps = np.delete(np.mgrid[-1:2, -1:2].reshape(2, 1, -1), 4, axis=-1)
+        y, x = np.array(np.unravel_index(pixels, self.size))[..., None] + steps
+        is_inside = (y >= 0) & (y < self.size[0]) & (x >= 0) & (x < self.size[1])
+        return np.where(is_inside, y * self.size[1] + x, -1)
 
     def around(self, pixel: int, radius: float) -> tuple[Array, Array]:
         reach = min(int(radius / self.side), (min(self.padded) - 1) // 2)

@@ -121,10 +121,6 @@ def separate(channels: Channels, settings: Settings) -> Separation:
 
 
 def _check(channels: Channels, settings: Settings, mixture: Mixture) -> None:
-    if settings.method not in METHODS:
-        raise ValueError(
-            f"The method must be one of {', '.join(METHODS)}; not {settings.method!r}."
-        )
     for key in settings.spectra:
         for name in {key} if isinstance(key, str) else set(key):
             if name not in mixture.components:
