@@ -67,6 +67,7 @@ def find_atoms(
     signed: bool = False,
     mean_atoms: float | None = None,
     mean_amplitude: float | None = None,
+    outliers: bool = True,
     chains: int | None = None,
     draws: int | None = None,
     seed: int = 0,
@@ -87,6 +88,8 @@ def find_atoms(
         [term, datum...]: shapes, such as a baseline's, whose multiples are fitted too.
     names
         Of the coordinates, for the table; by default position, or x, y and z.
+    outliers
+        Whether to leave out data that miss every possible fit by 20 errors.
 
     The others are as in `fit_decay`.
     """
@@ -94,5 +97,5 @@ def find_atoms(
     from .sampling import sampled
 
     prior = signed, mean_atoms, mean_amplitude
-    described = custom.describe(footprint, likelihood, bounds, nuisance, names, prior)
+    described = custom.describe(footprint, likelihood, bounds, nuisance, names, prior, outliers)
     return sampled(described, seed, chains, draws)

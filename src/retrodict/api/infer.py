@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .. import inference, memory
-from ..arrays import Array
 from ..inference.nonlinear import infer_nonlinear
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..methods import METHODS, Options, check_options
@@ -36,7 +35,7 @@ def infer(
     *,
     method: str | None = None,
     shape: Sequence[int] | None = None,
-    outliers: bool = False,
+    outliers: bool | None = None,
     solver: Solver = "auto",
     max_iterations: int = MAX_ITERATIONS,
     seed: int = 0,
@@ -64,7 +63,8 @@ def infer(
         The signal's, if the response takes it as a vector.
     outliers
         Whether to leave out real data that miss every possible fit by 20 errors. The response must
-        be small enough for the dense solver, and have more data than it has modes.
+        be small enough for the dense solver, and have more data than it has modes. By default they
+        are sought behind a matrix, unless a prior is given.
     solver
         For a given prior: "modes", "dense" or "iterative"; by default the first that the structure
         allows.
@@ -87,9 +87,11 @@ def infer(
         raise ValueError("A non-linear response needs a prior, and takes no shape or outliers.")
     _require_memory(response, likelihood, prior, solver)
     data, missing = likelihood.data, ~likelihood.valid
-    gross = _outliers(response, likelihood) if outliers else np.zeros_like(missing)
+    if outliers is None:
+        outliers = prior is None and getattr(response, "is_stored", False)
+    gross = gross_outliers(response, likelihood) if outliers else np.zeros_like(missing)
     if gross.any():
-        likelihood = _masked(likelihood, missing | gross)
+        likelihood = likelihood.without(gross)
     if prior is None:
         if solver != "auto":
             raise ValueError("A method chooses its own solver: give a prior to choose one.")
@@ -138,28 +140,6 @@ def _shaped(response: Operator, shape: Sequence[int] | None) -> Operator:
             f"The response takes {prod(response.input_shape)} elements, not shape {tuple(shape)}."
         )
     return response @ Reshape(tuple(shape), response.input_shape)
-
-
-def _outliers(response: Operator, likelihood: Likelihood) -> Array:
-    shape = likelihood.data.shape
-    is_real = not (response.is_complex or np.iscomplexobj(likelihood.data))
-    if not (is_real and is_small(response) and prod(response.output_shape) == prod(shape)):
-        return np.zeros(shape, bool)
-    shaped, weight = (
-        Reshape(response.output_shape, shape) @ response,
-        likelihood.expected_weight(None),
-    )
-    return gross_outliers(shaped, likelihood.observed(), weight, is_known=not likelihood.fit_scale)
-
-
-def _masked(noise: Likelihood, mask: Array) -> Likelihood:
-    if isinstance(noise, PoissonNoise):
-        return PoissonNoise(noise.data, noise.background, noise.exposure, mask=mask)
-    assert isinstance(noise, GaussianNoise)
-    sigma = noise.sigma if noise.covariance is None else None
-    return GaussianNoise(
-        noise.data, sigma, covariance=noise.covariance, mask=mask, fit_scale=noise.fit_scale
-    )
 
 
 def _by_method(

@@ -100,7 +100,13 @@ def solve(
             progress("Sampling")
             bounds = 0, response.shape[1] - 1
             return api.find_atoms(
-                response, likelihood, bounds, names=["column"], signed=bool(signed), seed=seed
+                response,
+                likelihood,
+                bounds,
+                names=["column"],
+                signed=bool(signed),
+                outliers=outliers,
+                seed=seed,
             )
         settings: dict[str, Any] = {} if signed is None else {"positive": not signed}
         progress("Fitting")

@@ -14,8 +14,10 @@ from ..atoms.axis import Axis
 from ..atoms.footprints import tabulate_dense
 from ..atoms.model import Model, Nuisance
 from ..likelihoods import GaussianNoise, PoissonNoise
+from ..operators import Matrix
 from .background import rough_errors
 from .description import Columns, Description, compared_directly
+from .noise.leverage import gross_outliers
 
 _BINS = {1: 200, 2: 64, 3: 32}
 
@@ -27,9 +29,10 @@ def describe(
     terms: Any,
     names: Sequence[str] | None,
     prior: tuple[bool, float | None, float | None],
+    seeks_outliers: bool,
 ) -> Description:
     """`prior` is the last three of a `Model`'s fields."""
-    if not (isinstance(likelihood, GaussianNoise | PoissonNoise)):
+    if not isinstance(likelihood, GaussianNoise | PoissonNoise):
         raise ValueError("find_atoms takes a footprint, a likelihood and bounds, in that order.")
     if np.iscomplexobj(likelihood.data):
         raise ValueError("Atoms need real data: stack the real and the imaginary parts.")
@@ -64,8 +67,14 @@ def describe(
     table = tabulate_dense(
         footprints, limits, shape, tolerance if ndim == 1 else max(tolerance, 1e-6)
     )
-    model = Model(table, likelihood, _nuisance(terms, likelihood), *prior)
-    data = np.where(likelihood.valid, likelihood.data, np.nan)
+    missing, outliers, kept = ~likelihood.valid, np.zeros(shape, bool), likelihood
+    if seeks_outliers:
+        assert table.basis is not None
+        columns = np.hstack([table.basis, _nuisance(terms, likelihood).terms.toarray().T])
+        outliers = gross_outliers(Matrix(columns), likelihood)
+        kept = likelihood.without(outliers) if outliers.any() else likelihood
+    model = Model(table, kept, _nuisance(terms, kept), *prior)
+    data = np.where(missing, np.nan, likelihood.data)
 
     def parameters(values: Array) -> Columns:
         return {f"term {number}": column for number, column in enumerate(values.T, start=1)}
@@ -80,8 +89,8 @@ def describe(
         strength="amplitude",
         data=data,
         compare=compared_directly(model, data),
-        missing=~likelihood.valid,
-        outliers=np.zeros(shape, bool),
+        missing=missing,
+        outliers=outliers,
         parameters=parameters,
         choices={"noise": "poisson" if isinstance(likelihood, PoissonNoise) else "gaussian"},
     )
