@@ -5,10 +5,11 @@ The surrogate only suggests scales and starting points. Every fit uses the true 
 
 from copy import copy
 from functools import cached_property, reduce
+from math import prod
 
 import numpy as np
 
-from ..arrays import Array, cosine_transform, irfft, rfft
+from ..arrays import Array, cosine_transform, irfft, quotient, rfft
 from ..inference import infer
 from ..likelihoods import GaussianNoise, Likelihood
 from ..operators import Convolution, Crop, Operator
@@ -18,11 +19,19 @@ from .glance import Glance, flat_weight
 
 # Modes that the response passes with less than this share of its peak power are taken for unseen.
 _FAINTEST = 1e-4
+# A PSF's sum: how near to one needs no scaling; and the least, beside its transform's peak.
+_NEARLY_ONE, _LEAST_GAIN = 1e-3, 0.01
 
 
 def glance_at(response: Operator, likelihood: Likelihood, seed: int, rough: Array | None) -> Glance:
     if isinstance(response, Convolution) and len(response.input_shape) == response.ndim:
-        return Glance(response, likelihood)
+        # A glance reads the signal's level from the data's, so the PSF must sum to one.
+        gain = response.gain
+        if abs(gain - 1).max() < _NEARLY_ONE:
+            return Glance(response, likelihood)
+        if gain.min() > _LEAST_GAIN * abs(response.transfer).max():
+            blur = response.with_transfer(response.transfer / gain, keeps_sign=response.keeps_sign)
+            return Glance(blur, likelihood.on(blur.device).over(gain))
     if not 1 <= len(response.input_shape) <= 3:
         raise ValueError(
             f"A method needs a signal with one to three axes, not shape {response.input_shape}."
@@ -45,9 +54,10 @@ class Surrogate(Glance):
         # The margin only keeps a prior's correlations from joining the signal's opposite ends.
         blur = Convolution(psf, shape, margin=[min(n // 8, 16) for n in shape])
 
-        sigma = np.divide(1, np.sqrt(weight), np.zeros(weight.shape), where=weight > 0)
+        sigma = quotient(1, np.sqrt(weight))
         linear = GaussianNoise(likelihood.observed(), sigma, fit_scale=False)
-        rough = _rough_estimate(response, linear, weight, seed) if rough is None else rough
+        if rough is None:
+            rough = _rough_estimate(response, linear, weight, self._peak, seed)
         noise = self._peak**-0.5
         image = blur.apply(blur.extend(rough))
         image += noise * np.random.default_rng(seed).standard_normal(shape)
@@ -89,11 +99,14 @@ def _typical_power(response: Operator, weight: Array) -> Array:
     return rfft(beam * fade, len(shape)).real.clip(0)
 
 
-def _rough_estimate(response: Operator, data: GaussianNoise, weight: Array, seed: int) -> Array:
+def _rough_estimate(
+    response: Operator, data: GaussianNoise, weight: Array, peak: float, seed: int
+) -> Array:
     flat = response.apply(np.ones(response.input_shape))
     # A response that hardly sees a constant would give it any value.
     seen = np.sum(weight * flat**2)
-    level = np.sum(weight * flat * data.data) / seen if seen else 0.0
+    is_seen = seen > _FAINTEST**2 * peak * prod(response.input_shape)
+    level = np.sum(weight * flat * data.data) / seen if is_seen else 0.0
     problem = Problem(response, data, GaussianPrior(offset=level))
     solution = infer(problem, "risk", seed).fit.solution
     return problem.signal(solution.hidden)

@@ -26,6 +26,7 @@ from ..arrays import (
     rfft,
     scaled,
     to_device,
+    to_host,
     unitary_fft,
 )
 from .base import Operator
@@ -34,6 +35,8 @@ Boundary = Literal["open", "periodic"]
 
 # From so many data up, a transform in double precision is a burden on the memory.
 _LARGE = 500_000
+# Beside a kernel's peak: above the rounding of a transform in single precision.
+_FAINTEST = 1e-6
 
 
 class LocalBlur(NamedTuple):
@@ -198,7 +201,7 @@ class Convolution(Operator):
 
     def for_patches(self, count: int, side: Shape) -> Convolution:
         """The same PSFs, on `count` separate frames with open edges."""
-        return blur_by(self.psfs, (count, *side), "open", self.device)
+        return blur_by(self.psfs or self._psfs_of_transfer(), (count, *side), "open", self.device)
 
     def input_filter(self, transfer: Array, *, keeps_sign: bool = False) -> Convolution:
         """A periodic filter on this operator's input, for use as a basis."""
@@ -227,6 +230,12 @@ class Convolution(Operator):
         return unitary_fft(self.kernel(), self.ndim) * np.sqrt(np.prod(self.grid))
 
     @property
+    def gain(self) -> Array:
+        """The sum of the PSF, for each exposure, shaped to broadcast against the data."""
+        corner: Any = (..., *[slice(1)] * self.ndim)
+        return self.transfer[corner].real
+
+    @property
     def total_power(self) -> Array:
         """|transfer|², summed over exposures."""
         power = self._power()
@@ -253,6 +262,16 @@ class Convolution(Operator):
             power = (1 - share) * power.take(below, axis) + share * power.take(above, axis)
         return power
 
+    def _psfs_of_transfer(self) -> list[Array]:
+        """For each exposure, as far out as any has light."""
+        kernels = to_host(self.kernel()).reshape(-1, *self.grid)
+        light = abs(kernels).max(axis=0)
+        places = np.nonzero(light > _FAINTEST * light.max())
+        for axis, (at, n) in enumerate(zip(places, self.grid, strict=True), start=1):
+            reach = min(np.minimum(at, n - at).max(), (n - 1) // 2)
+            kernels = kernels.take(np.arange(-reach, reach + 1), axis)
+        return list(kernels)
+
     def _power(self) -> Array:
         return _squared_size(self.transfer, dtype=self.transfer.real.dtype)
 
@@ -274,7 +293,9 @@ class Convolution(Operator):
 
 def blur_by(psfs: Sequence[Array], shape: Shape, boundary: Boundary, device: str) -> Convolution:
     """A method's response, for exposures whose PSFs have one shape."""
-    margin, is_large = thrifty_margin(psfs[0].shape), prod(shape) >= _LARGE
+    psf_shape, is_large = psfs[0].shape, prod(shape) >= _LARGE
+    sides = zip(thrifty_margin(psf_shape), psf_shape, shape[-len(psf_shape) :], strict=True)
+    margin = [0 if k == n == 1 else room for room, k, n in sides]  # a lone row has no outside
     first, *others = (
         Convolution(psf, shape, boundary, margin, device=device, rounded=is_large) for psf in psfs
     )
