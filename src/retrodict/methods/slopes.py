@@ -89,11 +89,11 @@ class SlopeFit:
                 break
             self._update(self.style)
         slopes, model = self._slopes_and_model(self.style)
-        while state.steps < limit:
+        is_still = False
+        while state.steps < limit and not is_still:
             self._run(slopes, model)
             slopes = state.differences.apply(state.x)
-            if state.movement < still:
-                break
+            is_still = state.movement < still and not state.is_sunk
 
         alpha, signal, ratio = state.typical, state.signal, slopes / (2 * model)
         problem = Problem(self.glance.response, likelihood, SignedEntropy(1.0), "iterative")
@@ -108,7 +108,7 @@ class SlopeFit:
             chi2=2 * likelihood.misfit(prediction),
             entropy=_entropy(slopes, model),
             gap=_STEPS_LEFT * state.movement,
-            converged=bool(state.movement < still and state.steps <= limit),
+            converged=bool(is_still and state.steps <= limit),
             steps=state.steps,
             iterations=state.steps,
         )

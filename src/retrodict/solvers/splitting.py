@@ -20,6 +20,9 @@ _RELAXATION = 1.8
 _SLOPE_COUPLING = 0.3
 _FLOOR_COUPLING = 0.2
 _MOST_DATA_COUPLING = 0.5
+# The floor is held as if the prior were at least this stiff. Under a looser one, steps would look
+# still while the signal lay far beneath it.
+_LOOSEST = 0.02
 
 
 class Splitting:
@@ -41,12 +44,8 @@ class Splitting:
         typical: float,
         floor: float | None,
     ) -> None:
-        self.response, self.likelihood, self.weight, self.power = (
-            response,
-            likelihood,
-            weight,
-            power,
-        )
+        self.response, self.likelihood = response, likelihood
+        self.weight, self.power = weight, power
         self.level, self.unit = float(start.mean()), unit
         self.differences = Differences(start.shape, power.ndim)
         self.x = ((start - self.level) / unit).astype(np.float32)
@@ -59,7 +58,8 @@ class Splitting:
         self._base = response.apply(np.full_like(start, self.level))
         self._slopes, self._signal = self.differences.apply(self.x), self.x.copy()
         self._centre: Array | None = None
-        rest = self.differences.power(start).sum(axis=0) + _FLOOR_COUPLING
+        self._hold = _FLOOR_COUPLING * (1 if floor is None else max(_LOOSEST / typical, 1))
+        rest = self.differences.power(start).sum(axis=0) + self._hold
         self._data = reconciler_for(response, weight, power, rest)
         self._prediction = self._data.predict(self.x)
         self._couple(typical)
@@ -68,6 +68,17 @@ class Splitting:
     def signal(self) -> Array:
         signal = self.level + self.unit * self.x.astype(float)
         return signal if self.floor is None else signal.clip(self.floor)
+
+    @property
+    def is_sunk(self) -> bool:
+        """Whether the data are met only by sinking far under the floor, which `signal` undoes."""
+        if self.floor is None:
+            return False
+        floored, sunk = (
+            self.likelihood.misfit(self.response.apply(signal))
+            for signal in (self.signal, self.level + self.unit * self.x.astype(float))
+        )
+        return floored - sunk > max(sunk, 0.05 * self.likelihood.count)
 
     def branched(self, likelihood: Likelihood | None = None, typical: float = 0) -> Splitting:
         """A copy that goes on from here, with other data or another typical stiffness."""
@@ -94,7 +105,7 @@ class Splitting:
         self._step()
         self.steps += steps
         square = _distance(slopes, self._slopes, None)
-        square += _FLOOR_COUPLING * _distance(signal, self._signal, None)
+        square += self._hold * _distance(signal, self._signal, None)
         square += _distance(prediction, self._prediction, self._share * self._data.weight)
         self.movement = self._rho * square / (2 * _RELAXATION**2)
 
@@ -102,7 +113,7 @@ class Splitting:
         self.typical, self._rho = typical, _SLOPE_COUPLING * typical
         self.set_stiffness(beside(np.float32(typical), self.x))
         peak = float(self.power.max()) * self.unit**2
-        self._shift_for_fall = peak / self.unit / (self._rho * _FLOOR_COUPLING)
+        self._shift_for_fall = peak / self.unit / (self._rho * self._hold)
         share = min(_MOST_DATA_COUPLING, 0.7 * (typical / peak) ** 0.5)
         self._share = share * self.unit**2 / self._rho
         coupling = share * self.unit**2 * self._data.weight
@@ -113,7 +124,7 @@ class Splitting:
         over z."""
         shift, inside = self.fall * self._shift_for_fall, self._data.inside
         least = None if self.floor is None else (self.floor - self.level) / self.unit
-        pull = _floor_pull(self._signal, shift, least)
+        pull = _floor_pull(self._signal, shift, least, self._hold)
         self.differences.add_adjoint(pull, self._slopes, self._reflection)
         if self._centre is not None:
             add_scaled(pull, self._centre_pull, None)
@@ -134,8 +145,8 @@ def _bounded(xp: Any, t: Array, shift: float, least: float | None) -> Array:
 
 
 @mapped
-def _floor_pull(xp: Any, t: Array, shift: float, least: float | None) -> Array:
-    return (2 * _bounded(xp, t, shift, least) - t) * _FLOOR_COUPLING
+def _floor_pull(xp: Any, t: Array, shift: float, least: float | None, coupling: float) -> Array:
+    return (2 * _bounded(xp, t, shift, least) - t) * coupling
 
 
 @fused
