@@ -64,7 +64,7 @@ class HiddenUncertainty(Uncertainty):
         self._fit, self._least_variance = fit, least_variance
         self._basis = fit.problem.basis
         size = prod(self._basis.output_shape)
-        self.draws, self._size = draws_for(size), size if fit.problem.forward.device == "cpu" else 0
+        self.draws, self._size = draws_for(size), size * (fit.problem.forward.device == "cpu")
         self._deviations: dict[int, Array] = {}
 
     @cached_property
