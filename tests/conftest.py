@@ -16,6 +16,15 @@ def rng():
     return np.random.default_rng(1)
 
 
+@pytest.fixture(scope="module")
+def few_draws():
+    """For files whose tests need error maps and samples, but not accurate ones."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("_FEW_DRAWS", "_MOST_DRAWS"):
+            patch.setattr(f"retrodict.inference.uncertainty.{name}", 8)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_images():
     folder = Path(__file__).parents[2] / "shared" / "data" / "images"

@@ -12,13 +12,15 @@ from scipy import fft
 
 import retrodict as rd
 from retrodict import arrays
-from retrodict.inference import derivatives, mixture, uncertainty
 from retrodict.methods import METHODS
 from retrodict.methods.compact import span
+
+pytestmark = pytest.mark.usefixtures("few_draws")
 
 PSF = gaussian_psf()
 SCENE = blobs((28, 33))
 DATA = observe(SCENE, PSF)
+FIXED = {"method": "mem", "alpha": 0.3, "width": 1}
 KNOTS = [0, 0.3], [1e4, 1]
 STAND_INS = strict_cupy.modules()
 
@@ -50,23 +52,17 @@ CASES = {
     **{method: (DATA, PSF, {"method": method}) for method in METHODS},
     "stars": (stars(), PSF, {}),
     "nothing": (observe(np.full((24, 24), 9.0), PSF), PSF, {}),
-    "signed": (DATA - 40, PSF, {"positive": False, "alpha": "classic", "width": 1}),
+    "signed": (DATA - 40, PSF, {"positive": False, **FIXED}),
     "periodic": (DATA, PSF, {"method": "fastmem", "boundary": "periodic"}),
     "spectrum": (DATA, PSF, {"method": "wiener", "spectrum": lambda f: np.interp(f, *KNOTS)}),
-    "counts": (counts(), PSF, {"method": "mem", "noise": "poisson", "background": 7}),
+    "counts": (counts(), PSF, {"noise": "poisson", "background": 7, **FIXED}),
     "counted edges": (counts(), PSF, {"method": "edge", "noise": "poisson"}),
     "gaps": (DATA, PSF, {"method": "wiener", "mask": np.indices(DATA.shape).sum(0) % 7 == 0}),
-    "exposures": ([DATA, observe(SCENE, PSF, 2, 1)], PSF, {"method": "mem", "sigma": [1, 2]}),
+    "exposures": ([DATA, observe(SCENE, PSF, 2, 1)], PSF, {"sigma": [1, 2], **FIXED}),
     "channels": (np.stack([DATA, DATA[::-1]], -1), PSF, {"method": "wiener", "oversample": 2}),
-    "line": (observe(blobs((90,)), PSF[7] / PSF[7].sum()), PSF[7], {"method": "mem"}),
-    "volume": (observe(blobs((12, 15, 16)), gaussian_psf(3, 7, 3)), 3.0, {"method": "mem"}),
+    "line": (observe(blobs((90,)), PSF[7] / PSF[7].sum()), PSF[7], {"alpha": "classic"}),
+    "volume": (observe(blobs((12, 15, 16)), gaussian_psf(3, 7, 3)), 3.0, FIXED),
 }  # fmt: skip
-
-
-@pytest.fixture(autouse=True)
-def few_draws(monkeypatch):
-    for module in (derivatives, mixture, uncertainty):
-        monkeypatch.setattr(module, "draws_for", lambda size: 4)
 
 
 @cache
@@ -94,7 +90,9 @@ def test_it_agrees_with_the_cpu_to_a_tenth_of_the_errors(cupy, case):
 @pytest.mark.parametrize("method", ["mem", "edge"])
 def test_cupy_arrays_in_give_cupy_arrays_out(cupy, method, tmp_path):
     sigma, aperture = cupy.ones(DATA.shape), cupy.asarray(disc(DATA.shape, (18, 12), 5))
-    post = rd.deconvolve(cupy.asarray(DATA), cupy.asarray(PSF), sigma=sigma, method=method)
+    post = rd.deconvolve(
+        cupy.asarray(DATA), cupy.asarray(PSF), sigma=sigma, method=method, alpha=0.1
+    )
     for array in (post.estimate, post.residuals, post.hidden, post.std(), post.samples(2)):
         assert isinstance(array, cupy.ndarray)
     flux, error = post.measure(aperture)

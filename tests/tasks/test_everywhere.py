@@ -8,6 +8,8 @@ from scenes import blobs, centroid, disc, gaussian_psf, observe, rms
 
 import retrodict as rd
 
+pytestmark = pytest.mark.usefixtures("few_draws")
+
 PSF = gaussian_psf()
 SCENE = blobs()
 DATA = observe(SCENE, PSF)

@@ -9,6 +9,8 @@ from scipy import ndimage, signal
 
 import retrodict as rd
 
+pytestmark = pytest.mark.usefixtures("few_draws")
+
 PSF = gaussian_psf()
 SCENE = blobs()
 DATA = observe(SCENE, PSF)
@@ -28,6 +30,11 @@ def test_a_flat_image_stays_flat_to_its_edges(method, shape, options):
     )
     assert post.converged
     np.testing.assert_allclose(post.estimate, 100, rtol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return rd.deconvolve(DATA, PSF, sigma=1, method="mem")
 
 
 @pytest.mark.parametrize(
@@ -83,8 +90,8 @@ def test_an_off_centre_psf_is_used_as_given_and_reported():
     ],
     ids=["unnormalised", "pedestal", "over-subtracted", "noisy wings", "huge", "unit axes"],
 )
-def test_psfs_as_they_arrive(psf, note):
-    reference, post = (rd.deconvolve(DATA, one, sigma=1, method="mem") for one in (PSF, psf))
+def test_psfs_as_they_arrive(psf, note, reference):
+    post = rd.deconvolve(DATA, psf, sigma=1, method="mem")
     assert rms(post.estimate - SCENE) < 1.15 * rms(reference.estimate - SCENE)
     assert note in post.summary()
 

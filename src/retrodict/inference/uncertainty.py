@@ -15,12 +15,12 @@ from .fit import Fit
 
 # A log-normal wider than this, as deviation over mean, is all spikes and slow to fit.
 _WIDEST = 3.0
-_FEW_DRAWS = 32
+_FEW_DRAWS, _MOST_DRAWS = 32, 200
 
 
 def draws_for(size: int) -> int:
     """How many samples an error map rests on, and a saved result holds, for a signal's size."""
-    return int(max(np.clip(2**23 // size, 8, _FEW_DRAWS), min(2**20 // size, 200)))
+    return int(max(np.clip(2**23 // size, 8, _FEW_DRAWS), min(2**20 // size, _MOST_DRAWS)))
 
 
 def pooled(variance: Array, ndim: int, draws: int, ceiling: float = np.inf) -> Array:
