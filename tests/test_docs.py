@@ -29,6 +29,7 @@ BY_WIENER = {"gpu", "microscopy", "noise", "psf", "uncertainty"}
 CLAIMS = {
     "README": "abs(flux - truth[aperture].sum()) < 3 * error < 0.1 * flux",
     "deconvolve": "abs(flux - truth[aperture].sum()) < 3 * error < 0.1 * flux",
+    "ecosystem": "abs(flux - 500 * u.mJy) < 3 * error < 50 * u.mJy",
     "imaging": "image.peak == (6, -4) and abs(image.flux[0] - 100) < 3 * image.flux[1] < 10",
     "inference": "abs(amplitude - 1) < 3 * error < 0.3",
     "lensing": "abs(mass / 1.7e14 - 1) < 3 * error / 1.7e14 < 0.6",

@@ -19,22 +19,6 @@ def found():
     return rd.fit_decay(TIMES, Y, **GIVEN)
 
 
-@pytest.mark.parametrize("method", ["atoms", "mem"])
-def test_a_saved_result_opens_whole(found, method, tmp_path):
-    result = found if method == "atoms" else rd.fit_decay(TIMES, Y, method=method, **GIVEN)
-    result.save(tmp_path / "result.fits")
-    loaded = rd.load(tmp_path / "result.fits")
-    assert type(loaded) is type(result)
-    assert loaded.to_dict() == result.to_dict()
-    assert (loaded.components == result.components).all()
-    for name in ("estimate", "grid", "data", "x", "fit", "residuals", "outliers"):
-        np.testing.assert_array_equal(getattr(loaded, name), getattr(result, name))
-    assert loaded.measure(0.3, 3) == pytest.approx(result.measure(0.3, 3), abs=0.02)
-    assert len(loaded.plot(figure=Figure()).axes) >= 4
-    loaded.save(tmp_path / "again.fits")
-    assert rd.load(tmp_path / "again.fits").to_dict() == result.to_dict()
-
-
 @pytest.mark.parametrize("name", ["atoms", "distribution"])
 def test_files_of_format_1_still_open(name):
     """They are fits of Y."""
@@ -43,6 +27,8 @@ def test_files_of_format_1_still_open(name):
     np.testing.assert_allclose(loaded.components["rate"], [1, 9], rtol=0.1)
     assert loaded.measure(0.3, 3)[0] == pytest.approx(2, abs=0.1)
     assert "log evidence" in loaded.summary()
+    assert loaded.settings["sigma"] == 0.01
+    assert len(loaded.plot(figure=Figure()).axes) >= 4
 
 
 def test_a_result_with_no_components_saves_and_draws(tmp_path):

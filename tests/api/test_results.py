@@ -2,6 +2,7 @@ import dataclasses
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,9 @@ PSF = gaussian_psf()
 DATA = observe(blobs((30, 36), sky=0), PSF)
 MATRIX = np.random.default_rng(0).random((12, 7))
 KINDS = {
-    "mem": lambda: rd.deconvolve(np.where(DATA[3, 3] == DATA, np.nan, DATA), PSF),
+    "mem": cache(
+        lambda: rd.deconvolve(np.where(DATA[3, 3] == DATA, np.nan, DATA), PSF, method="mem")
+    ),
     "colour": lambda: rd.deconvolve(np.dstack([DATA, 2 * DATA, DATA + 9]), PSF, method="wiener"),
     "exposures": lambda: rd.deconvolve([DATA, DATA + 0.1], PSF, method="wiener"),
     "volume": lambda: rd.deconvolve(

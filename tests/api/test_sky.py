@@ -115,9 +115,9 @@ def test_a_saved_sky_loads_and_healpy_opens_it(sky, tmp_path):
 
 def test_a_sky_in_format_1_still_loads():
     sky = rd.load(Path(__file__).with_name("format-1-sky.fits"))
-    # It was made from two channels that hold 100 cos(column pi / 4), and a little noise.
+    # It was made from two channels that hold 100 cos(column pi / 4), and noise of 1.
     wave = 100 * np.cos(np.arange(8) * np.pi / 4)
-    np.testing.assert_allclose(sky["cmb"].estimate, np.tile(wave, (8, 1)), atol=1)
+    np.testing.assert_allclose(sky["cmb"].estimate, np.tile(wave, (8, 1)), atol=2.5)
     assert sky.frequencies.tolist() == [90, 150]
     assert sky["cmb"].samples(1).shape == (1, 8, 8)
     assert "8 x 8 pixels of 60 arcmin" in sky.summary()

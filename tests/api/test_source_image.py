@@ -114,7 +114,7 @@ def test_sunpy_opens_a_saved_result_as_one_map_without_warnings(exact, tmp_path)
 
 
 def test_a_missing_sunpy_names_the_extra(exact, monkeypatch):
-    monkeypatch.setattr("retrodict.api.source_image.find_spec", lambda name: None)
+    monkeypatch.setattr("retrodict.extras.find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"retrodict\[solar\]"):
         pointed(exact, SUN).to_map()
 

@@ -83,8 +83,11 @@ def test_every_format_holds_the_same_tiles(monkeypatch):
         np.testing.assert_array_equal([estimate[:], error[:]], [post.estimate, post.std()])
     assert zarr.open("out.zarr").attrs["retrodict"]["count"] == DATA.size
     assert not list(Path().glob("*partial"))
-    with pytest.raises(ValueError, match="fitted in tiles"):
-        rd.load("out.fits")
+    for loaded in map(rd.load, ("out.fits", "out.zarr", "out.ome.zarr")):
+        np.testing.assert_array_equal([loaded.estimate, loaded.std()], [post.estimate, post.std()])
+        assert (loaded.to_dict(), loaded.summary()) == (post.to_dict(), post.summary())
+        assert (loaded.settings, loaded.version) == (post.settings, rd.__version__)
+        assert loaded.tiles > 1
 
 
 def test_the_command_tiles_by_memory_and_keeps_the_header_and_the_last_result():

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .mass import MassMap
     from .posterior import Posterior
     from .result import ConvergenceWarning
+    from .saved_estimate import SavedEstimate
     from .separate import separate
     from .sky import Sky
     from .source_image import SourceImage
@@ -56,6 +57,7 @@ __all__ = [
     "Pointing",
     "Posterior",
     "PsfGrid",
+    "SavedEstimate",
     "Scattering",
     "Shapes",
     "Sky",
@@ -114,6 +116,7 @@ _NAMES_IN = {
     ".mass": "MassMap",
     ".posterior": "Posterior",
     ".result": "ConvergenceWarning",
+    ".saved_estimate": "SavedEstimate",
     ".separate": "separate",
     ".sky": "Sky",
     ".source_image": "SourceImage",

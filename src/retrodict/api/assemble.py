@@ -1,6 +1,5 @@
 """From the outcomes of one or more fits to a Posterior."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from ..inference import Outcome
 from ..operators import Parts
 from ..tasks.layout import Layout
 from .posterior import Posterior
-from .result import ConvergenceWarning
+from .result import warn_unconverged
 from .sources import LiveSource
 
 
@@ -33,8 +32,7 @@ def assemble(
     members = [solution for outcome in outcomes for _, solution in outcome.solutions]
     converged, gap = all(s.converged for s in members), sum(s.gap for s in members)
     if not converged:
-        message = f"The fit did not converge: it may be {gap:.3g} nats from the optimum."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_unconverged(f"The fit did not converge: it may be {gap:.3g} nats from the optimum.")
     placed = partial(to_device, device=device)
     residuals = placed(source.joined([_residuals(outcome) for outcome in outcomes]))
     estimate = source.shown([outcome.signal for outcome in outcomes]).copy()

@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Shape
 from ..atoms.axis import Axis
 from ..atoms.samples import Density, Samples
+from ..extras import need_extra
 from ..io.metadata import Metadata
+from ..report.notebook import Card, Curve, fit_rows
 from ..report.residuals import judge
-from ..report.summary import atoms_text
+from ..report.summary import atoms_headline, atoms_rows, atoms_text, component_columns
+from ..report.view import one_plane
+from .export import Coordinates, Exportable, to_datatree
+from .on_axes import axis_labels, components_table, curve_pictures
 from .regions import region_weights
-from .result import as_table, freeze, plain, report_figure, table_rows
+from .result import Result, freeze, plain, report_figure, table_rows
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -52,7 +57,7 @@ class Later:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Atoms:
+class Atoms(Result, Exportable):
     """How many components there are, where and how strong.
 
     An atom is one term of a sample. A component is an atom, or a cluster of them, that the data
@@ -99,10 +104,14 @@ class Atoms:
     notes: tuple[str, ...]
     seed: int
     _columns: Mapping[str, Array]
+    #: Other quantities as [chain, draw].
+    _traces: Mapping[str, Array]
     _samples: Samples
     _evidence: Later
     _rival: Later
     metadata: Metadata = field(default_factory=Metadata)
+    #: For sources, as it was used.
+    psf: Array | None = None
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -120,7 +129,7 @@ class Atoms:
     @property
     def components(self) -> Table:
         """The most probable number of them: medians, errors, 68% intervals and probabilities."""
-        return as_table(self._columns)
+        return components_table(self._columns, self.axes, self.strength, self.metadata)
 
     @property
     def detected(self) -> bool:
@@ -201,6 +210,13 @@ class Atoms:
             }
         )
 
+    def to_arviz(self) -> Any:
+        """The chains, in the DataTree that ArviZ takes."""
+        need_extra("arviz", "Export to ArviZ")
+        posterior = {"atoms": self.trace, **self._traces}
+        misfit = {"misfit": posterior.pop("misfit")}
+        return to_datatree({"posterior": posterior, "sample_stats": misfit}, self.data)
+
     def summary(self) -> str:
         """The components, the fit, every choice made, and how the residuals look, as text."""
         return atoms_text(self.to_dict())
@@ -232,6 +248,23 @@ class Atoms:
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
         return f"<Atoms: {self.kind}, {self.p_components.argmax()} components, {state}>"
+
+    def _card(self) -> Card:
+        chances = {"p_atoms": self.p_atoms, "p_components": self.p_components}
+        record = vars(self) | chances | {"method": "atoms", "outliers": int(self.outliers.sum())}
+        axis, rows = self.axes[0], atoms_rows(record) | fit_rows(record)
+        pictures: dict[str, Any] = {"Estimate": one_plane(self.estimate, ())}
+        if self.x is not None:
+            pictures = curve_pictures(self.x, self.x_label, self.data, axis, self.estimate)
+        elif len(self.axes) == 1:
+            pictures = {"Estimate": Curve(axis.centres, self.estimate, axis.label)}
+        if self.kind == "sources":
+            pictures = {"Data": one_plane(self.data, ()), **pictures}
+        table = component_columns(table_rows(self._columns))
+        return Card(atoms_headline(record), rows, self.notes, table, pictures, self.choices)
+
+    def _labels(self, shape: Shape) -> tuple[tuple[str, ...], Coordinates]:
+        return super()._labels(shape) if self.metadata.dims else axis_labels(self.axes)
 
     @cached_property
     def _density(self) -> Density:

@@ -1,6 +1,7 @@
 """Fitting decays."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,13 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import as_real, one_blas_thread
-from ..tasks.curves import each_curve
+from ..arrays.labelled import bare
+from ..arrays.units import as_unit, in_unit, unit_of, unit_product
 from ..tasks.decay.scattering import Scattering
+from .intake.curves import Curves
+from .result import in_unit_of
+from .settings import recorded
 
 # Most go to the continuum, which every summary compares with the atoms.
 _BYTES_A_POINT = 7000
 
 
+@recorded
 @one_blas_thread()
 def fit_decay(
     t: ArrayLike,
@@ -83,10 +89,9 @@ def fit_decay(
     fit_scale
         Whether to rescale errors that the data refute.
     unit
-        Of the times, for labels.
+        Of the times, for labels. Times that carry a unit are converted to it.
     chains, draws
-        How many chains, and how long each; by default one a core but at least four, run until they
-        agree.
+        How many chains, and how long each; by default four, run until they agree.
     seed
         The same seed and number of chains give the same result.
     progress
@@ -104,24 +109,30 @@ def fit_decay(
         raise ValueError("A shift needs an instrument response: give irf.")
     if irf is not None and (squared or scattering):
         raise ValueError("A squared decay takes no instrument response.")
+    given = Curves.of(t, y, "times", unit)
+    shift, period = given.along(shift, "shift"), given.along(period, "period")
+    if isinstance(irf, list | tuple) and len(irf) == 2:
+        irf = given.along(irf[0], "instrument response's times"), bare(irf[1])
     if not np.isfinite(shift or 0):
         raise ValueError(f"The shift must be a number, not {shift}.")
     if baseline not in (None, "auto", True, False):
         raise ValueError(f"The baseline is True or False, not {baseline!r}: subtract a known one.")
-    curves, is_many = each_curve(t, y, sigma, mask, noise, "times", _BYTES_A_POINT)
+    curves, is_many = given.points(sigma, mask, noise, _BYTES_A_POINT)
+    squared = squared or scattering is not None
+    strength = unit_product((given.y_unit, 0.5 if squared else 1))
     settings = Settings(
-        rates=None if rates is None else _checked(rates),
+        rates=None if rates is None else _checked(given.along(rates, "rates", -1)),
         baseline=bool(baseline) if baseline in (True, False) else None,
-        pulse=None if irf is None else pulse_from(irf, as_real(t, "times")),
+        pulse=None if irf is None else pulse_from(bare(irf), curves[0].given_x),
         shift=shift,
         period=period,
-        squared=squared or scattering is not None,
+        squared=squared,
         signed=signed,
         outliers=outliers,
         fit_scale=fit_scale,
         mean_atoms=mean_atoms,
-        mean_amplitude=mean_amplitude,
-        unit=unit,
+        mean_amplitude=in_unit(mean_amplitude, strength, "mean amplitude"),
+        unit=given.x_unit,
         seed=seed,
     )
     describe, results = describer(settings), list[Any]()
@@ -132,12 +143,15 @@ def fit_decay(
         raise ValueError(f"There are {len(curves)} curves but {len(conditions)} scatterings.")
     for points, own in zip(curves, conditions, strict=True):
         progress("Measuring the noise")
+        if own and unit_of(t) is not None:
+            own = replace(own, time_unit=1 << as_unit(given.x_unit))
         described = describe(points, own)
         progress(SAMPLING)
         if method == "mem":
             results.append(distribution(described, seed))
         else:
             results.append(sampled(described, seed, chains, draws, partial(rival, described, seed)))
+    results = [in_unit_of(one, strength) for one in results]
     return results if is_many else results[0]
 
 

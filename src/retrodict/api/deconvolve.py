@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..arrays.units import in_unit
 from ..io.metadata import Image
 from ..methods.options import Options, Progress, quietly
 from ..operators.convolution import Boundary
@@ -15,16 +16,21 @@ from ..scale.varying import PsfGrid
 from ..solvers import MAX_ITERATIONS
 from ..tasks import deconvolve as task
 from ..tasks.job import Lessons, Settings
+from ..tasks.psf.prepare import padded_alike
 from ..tasks.psf.profiles import PsfModel
 from ..tasks.screening import Noise
 from .assemble import assemble
+from .intake.images import Images
 from .large import within_memory
 from .posterior import Posterior
+from .result import in_unit_of
+from .settings import recorded
 
 PerExposure = ArrayLike | Image | Sequence[ArrayLike | Image]
 Psf = ArrayLike | Image | PsfModel | str
 
 
+@recorded
 def deconvolve(
     data: PerExposure,
     psf: Psf | Sequence[Psf] | PsfGrid | Callable[[tuple[float, ...]], Any],
@@ -41,7 +47,7 @@ def deconvolve(
     saturation: PerExposure | None = None,
     alpha: float | str = "auto",
     boundary: Boundary = "open",
-    channel_axis: int | Sequence[int] | None = None,
+    channel_axis: int | str | Sequence[int | str] | None = None,
     voxel: float | Sequence[float] | None = None,
     psf_voxel: float | Sequence[float] | None = None,
     bead: bool | None = None,
@@ -72,7 +78,7 @@ def deconvolve(
     data
         An array, or a list of arrays: exposures of one scene on one pixel grid, fitted together.
         NaN and infinite values are missing data. An image from `read_image` brings its axes,
-        voxel size, optics and coordinates with it.
+        voxel size, optics and coordinates with it, and so do an NDData and a DataArray.
     psf
         An array of any sum, centred on its element ``n // 2``; a Gaussian's FWHM in pixels, or a
         tuple of one an axis; a `GaussianPSF`, `MoffatPSF`, `WidefieldPSF` or `ConfocalPSF`; or
@@ -101,7 +107,8 @@ def deconvolve(
     boundary
         "open" solves for the light from outside the frame too; "periodic" wraps round.
     channel_axis
-        Axes that are not space. By default, those that the PSF lacks.
+        Axes that are not space, by number or by a DataArray's names. By default,
+        those that the PSF lacks.
     voxel, psf_voxel
         The data's and the PSF's voxel sizes in micrometres, as (z, y, x). By default, their files'.
         A PSF with other voxels is resampled.
@@ -145,9 +152,10 @@ def deconvolve(
     progress
         Called with a few words as each stage starts.
     """
+    given = Images(data, exposure, channel_axis, voxel)
     options = Options(
         alpha=alpha,
-        width=width,
+        width=given.width(width),
         positive=positive,
         spectrum=spectrum,
         kernel=kernel,
@@ -162,22 +170,24 @@ def deconvolve(
         method=method,
         noise=noise,
         boundary=boundary,
-        channel_axis=channel_axis,
+        channel_axis=given.channel_axis,
         outliers=outliers,
         fit_scale=fit_scale,
         correlated=correlated,
-        voxel=voxel,
-        psf_voxel=psf_voxel,
+        voxel=given.voxel,
+        psf_voxel=in_unit(psf_voxel, "um", "psf_voxel"),
         bead=bead,
         refine=refine,
         oversample=oversample,
-        maps={**maps, "model": model},
+        maps=given.maps(noise, **maps, model=model),
     )
+    data, psf, memory = given.data, given.psf(psf, oversample), in_unit(memory, "byte", "memory")
     if not _is_on_gpu([data, psf]):
-        return within_memory(_fit, data, psf, settings, options, memory, tile)
+        result = within_memory(_fit, data, psf, settings, options, memory, tile)
+        return in_unit_of(result, given.unit)
     if tile or memory:
         raise ValueError("Arrays on a GPU are never tiled: give NumPy arrays and device='cuda'.")
-    return _fit(data, psf, settings, options, None)
+    return in_unit_of(_fit(data, psf, settings, options, None), given.unit)
 
 
 def _is_on_gpu(given: Any) -> bool:
@@ -206,4 +216,16 @@ def _fit(
         residuals=fine.picked(post.residuals),
         outliers=fine.picked(post.outliers),
         metadata=done.metadata,
+        psf=_psf_used(done),
     )
+
+
+def _psf_used(done: task.Deconvolution) -> Array:
+    """Exposures, or channels, that share one PSF get no axis for it."""
+    channels = list(done.psfs[:1] if len({*map(tuple, done.psfs)}) == 1 else done.psfs)
+    exposures = list(zip(*channels, strict=True))
+    exposures = exposures[:1] if len({*exposures}) == 1 else exposures
+    each = iter(padded_alike([psf.values for own in exposures for psf in own]))
+    parts = [[next(each) for _ in own] for own in exposures]
+    joined = [done.layout.join(own) if len(own) > 1 else own[0] for own in parts]
+    return np.stack(joined) if len(joined) > 1 else joined[0]

@@ -1,16 +1,20 @@
 """The result of maximum entropy for a decay: a continuous distribution of rates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Shape
 from ..atoms.axis import Axis
+from ..report.notebook import Card
+from ..report.summary import component_columns
+from .export import Coordinates
+from .on_axes import axis_labels, components_table, curve_pictures
 from .posterior import Posterior
 from .regions import region_weights
-from .result import as_table, report_figure, table_rows
+from .result import report_figure, table_rows
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -35,7 +39,7 @@ class Distribution(Posterior):
     @property
     def components(self) -> Table:
         """The peaks that stand clear of their errors: each one's mean rate and its amplitude."""
-        return as_table(self._columns)
+        return components_table(self._columns, self.axes, "amplitude", self.metadata)
 
     def measure(self, *region: Any) -> tuple[float, float]:
         """The amplitude in a range, `measure(low, high)`, or under weights; and its error."""
@@ -54,6 +58,15 @@ class Distribution(Posterior):
         )
         draw_distribution(figure, shown, (self.estimate, self.std()), self.to_dict(), title)
         return figure
+
+    def _card(self) -> Card:
+        return replace(super()._card(), table=component_columns(table_rows(self._columns)))
+
+    def _pictures(self) -> dict[str, Any]:
+        return curve_pictures(self.x, self.x_label, self.data, self.axes[0], self.estimate)
+
+    def _labels(self, shape: Shape) -> tuple[tuple[str, ...], Coordinates]:
+        return axis_labels(self.axes)
 
     @property
     def _neighbour_axes(self) -> tuple[int, ...]:

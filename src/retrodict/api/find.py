@@ -6,11 +6,16 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..arrays import one_blas_thread
+from ..arrays.units import in_unit
 from ..likelihoods import Likelihood
 from ..tasks.screening import Noise
 from .atoms import Atoms
+from .intake.images import Images
+from .result import in_unit_of
+from .settings import recorded
 
 
+@recorded
 @one_blas_thread()
 def find_sources(
     data: Any,
@@ -47,15 +52,19 @@ def find_sources(
 
     maps = {"sigma": sigma, "mask": mask, "background": background, "exposure": exposure}
     maps |= {"gain": gain, "offset": offset, "read_noise": read_noise, "saturation": saturation}
+    given = Images(data, exposure)
+    maps = given.maps(noise, **maps)
+    mean_amplitude = given.in_signal_unit(mean_amplitude, "mean amplitude")
     settings = sources.Settings(
         noise, maps, outliers, fit_scale, signed, mean_atoms, mean_amplitude
     )
     progress("Measuring the noise")
-    described = sources.describe(data, psf, settings)
+    described = sources.describe(given.data, given.psf(psf), settings)
     progress(SAMPLING)
-    return sampled(described, seed, chains, draws)
+    return in_unit_of(sampled(described, seed, chains, draws), given.unit)
 
 
+@recorded
 @one_blas_thread()
 def find_atoms(
     footprint: Callable[..., ArrayLike] | ArrayLike,
@@ -96,6 +105,7 @@ def find_atoms(
     from ..tasks import custom
     from .sampling import sampled
 
-    prior = signed, mean_atoms, mean_amplitude
+    unit = getattr(likelihood, "unit", None)
+    prior = signed, mean_atoms, in_unit(mean_amplitude, unit, "mean amplitude")
     described = custom.describe(footprint, likelihood, bounds, nuisance, names, prior, outliers)
-    return sampled(described, seed, chains, draws)
+    return in_unit_of(sampled(described, seed, chains, draws), unit)

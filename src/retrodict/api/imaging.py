@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, device_of, to_device
+from ..arrays.units import in_unit
 from ..inference.infer import scale_note
 from ..io.observations import Collimators, Visibilities
 from ..methods import Options
@@ -20,6 +21,8 @@ from ..tasks.imaging.rows import Sampled
 from ..tasks.imaging.visibilities import Fringes, fringes_of
 from ..tasks.layout import Layout
 from .assemble import assemble
+from .intake.fourier import plain_counts, plain_visibilities
+from .settings import recorded
 from .source_image import SourceImage
 from .sources import LiveSource
 
@@ -27,6 +30,7 @@ from .sources import LiveSource
 _SAVED_SAMPLES = 50
 
 
+@recorded
 def image_visibilities(
     u: ArrayLike | Visibilities,
     v: ArrayLike | None = None,
@@ -84,6 +88,9 @@ def image_visibilities(
         raise ValueError("Give u, v and the visibilities, or one Visibilities.")
     else:
         observed = Visibilities(u, v, visibilities, sigma, groups)
+    observed = plain_visibilities(observed, pixel)
+    pixel, centre, width = _lengths(observed, pixel=pixel, centre=centre, width=width)
+    flux = in_unit(flux, observed.pointing.flux_unit or None, "flux")
     rows, names, factor = fringes_of(observed)
     origin = device_of(observed.values)
     options = Options(alpha, width, device=device or origin, seed=seed, progress=progress)
@@ -98,6 +105,7 @@ def image_visibilities(
     return replace(found, **images)
 
 
+@recorded
 def image_counts(
     counts: ArrayLike,
     collimators: Collimators,
@@ -117,10 +125,16 @@ def image_counts(
 
     `collimators` says how each bin saw the sky. The other options are `image_visibilities`'s.
     """
+    counts, collimators = plain_counts(counts, collimators, pixel)
     rows, names, places = bins_of(counts, collimators)
+    pixel, centre, width = _lengths(collimators, pixel=pixel, centre=centre, width=width)
     options = Options(alpha, width, seed=seed, progress=progress)
     request = Request(shape, pixel, centre, method, options, Policy(fit_scale, outliers))
     return _result(image(rows, len(names), request), rows, names, places, collimators)
+
+
+def _lengths(source: Visibilities | Collimators, **given: Any) -> list[Any]:
+    return [in_unit(one, source.pointing.unit or None, name) for name, one in given.items()]
 
 
 def _result(

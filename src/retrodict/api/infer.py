@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import inference, memory
+from ..arrays.units import in_unit, unit_of, unit_product
 from ..inference.nonlinear import infer_nonlinear
 from ..likelihoods import GaussianNoise, Likelihood, PoissonNoise
 from ..methods import METHODS, Options, check_options
@@ -21,12 +22,15 @@ from ..tasks.layout import Layout
 from ..tasks.noise.leverage import gross_outliers
 from .assemble import assemble
 from .posterior import Posterior
+from .result import in_unit_of
+from .settings import recorded
 
 # In bytes: a datum; an unknown, under a prior or a method; an entry of a matrix that is factored.
 _A_DATUM, _AN_UNKNOWN, _A_METHODS_UNKNOWN, _AN_ENTRY = 300, 360, 1100, 75
 _A_COVARIANCE = 50
 
 
+@recorded
 def infer(
     response: Any,
     likelihood: Likelihood,
@@ -79,6 +83,8 @@ def infer(
         raise ValueError("infer takes a response, a likelihood and a prior, in that order.")
     if unknown := settings.keys() - {"width", "positive", "spectrum", "kernel"}:
         raise ValueError(f"infer has no option {min(unknown)!r}.")
+    unit = unit_product((likelihood.unit, 1), (unit_of(response), -1))
+    response = in_unit(response, unit_of(response), "response")
     if not isinstance(response, NonlinearResponse):
         if isinstance(response, np.ndarray):
             memory.require(9 * response.size, f"a copy of a matrix of {response.size} entries")
@@ -115,7 +121,7 @@ def infer(
     post = assemble([outcome], layout, data, missing, gross)
     if prior is None and np.iscomplexobj(likelihood.data):  # the method saw their two parts
         post = replace(post, residuals=Parts.join(post.residuals))
-    return post
+    return in_unit_of(post, unit)
 
 
 def _require_memory(

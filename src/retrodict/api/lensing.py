@@ -1,6 +1,5 @@
 """Maps of mass from the shapes of galaxies."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, one_blas_thread
+from ..arrays.labelled import bare, in_order
+from ..arrays.units import in_unit, unit_name, unit_of
 from ..io.angles import angle_unit
 from ..io.catalogues import Shapes, on_grid
 from ..methods.mass.errors import Blend
@@ -19,10 +20,13 @@ from ..operators import Parts
 from ..solvers import Traces
 from ..tasks.lensing.galaxies import OUTLIER
 from ..tasks.lensing.mapping import Mapped, Request, left_out, map_mass
+from .intake.shear import plain_shapes
 from .mass import MassMap
-from .result import ConvergenceWarning
+from .result import warn_unconverged
+from .settings import recorded
 
 
+@recorded
 def mass_map(
     x: ArrayLike | Shapes | None = None,
     y: ArrayLike | None = None,
@@ -74,7 +78,7 @@ def mass_map(
         The map's rows and columns, a pixel's side, and the place of its middle. By default it
         holds all the galaxies.
     unit
-        Of x and y; by default arcminutes.
+        Of x and y; by default the one that x carries, or else arcminutes.
     method
         "mem" has blobs of one width, "multiscale" of several, and "haloes" adds those to a sum
         of elliptical haloes. "auto" fits all three and blends them by their evidence.
@@ -98,17 +102,22 @@ def mass_map(
             raise ValueError("Give either what read_shear returned or arrays, not both.")
         shapes = x
     else:
-        shapes = _shapes(x, y, e1, e2, ra, dec, pixel, angle_unit(unit or "arcmin"))
+        unit = angle_unit(unit_name(unit or unit_of(x)) or "arcmin")
+        shapes = _shapes(x, y, e1, e2, ra, dec, in_unit(pixel, unit, "pixel"), unit)
     given: dict[str, Any] = {"sigma": sigma, "weight": weight, "redshift": redshift}
     shapes = replace(shapes, **{name: own for name, own in given.items() if own is not None})
+    shapes, mask = plain_shapes(shapes, mask)
+    length = shapes.unit or None
+    pixel, width = in_unit(pixel, length, "pixel"), in_unit(width, length, "width")
+    centre = in_unit(centre, "deg" if shapes.is_sky else length, "centre")
     request = Request(
         shape, pixel, centre, method, width, mask, flip_e2, distortion, sheet, lens_redshift,
         cosmology, fit_scale, seed, progress,
     )  # fmt: skip
     result = _result(map_mass(shapes, request), np.shape(shapes.e1))
     if not result.converged:
-        message = f"The fit did not converge: it may be {result.gap:.3g} nats from the optimum."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        gap = result.gap
+        warn_unconverged(f"The fit did not converge: it may be {gap:.3g} nats from the optimum.")
     return result
 
 
@@ -123,7 +132,7 @@ def _shapes(
         case [False, False, True, True] if unit == "arcmin":
             return Shapes(ra, dec, e1, e2, is_sky=True)
         case [False, False, False, False] if pixel is not None and 0 < pixel < np.inf:
-            return on_grid(e1, e2, pixel, unit=unit)
+            return replace(on_grid(bare(in_order(e1, "yx")), e2, pixel, unit=unit), e1=e1)
     raise ValueError(
         "Give x and y; or ra and dec, with no unit; or, for images of e1 and e2, a positive pixel."
     )

@@ -6,9 +6,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..arrays import one_blas_thread
-from ..tasks.curves import each_curve
+from ..arrays.units import in_unit, unit_product
+from .intake.curves import Curves
+from .result import in_unit_of
+from .settings import recorded
 
 
+@recorded
 @one_blas_thread()
 def fit_lines(
     x: ArrayLike,
@@ -48,22 +52,26 @@ def fit_lines(
         True allows emission and absorption together, and False emission alone. By default the
         lines all go the way that the strongest does.
     name, unit
-        Of x, for labels.
+        Of x, for labels. An x that carries a unit is converted to this one.
 
     The others are as in `fit_decay`.
     """
     from ..tasks.lines.describe import Settings, describe
     from .sampling import SAMPLING, sampled
 
-    curves, is_many = each_curve(x, y, sigma, mask, noise, "x values", bytes_a_point=400)
+    given = Curves.of(x, y, "x values", unit)
+    curves, is_many = given.points(sigma, mask, noise, bytes_a_point=400)
+    area = given.y_unit and unit_product((given.y_unit, 1), (given.x_unit, 1))
+    width, fwhm = given.along(width, "width"), given.along(fwhm, "FWHM")
+    background = given.beside(background, "background")
     settings = Settings(
         *(width, fwhm, shape, background, signed, outliers, fit_scale),
-        *(mean_atoms, mean_amplitude, name, unit),
+        *(mean_atoms, in_unit(mean_amplitude, area, "mean amplitude"), name, given.x_unit),
     )
     results = []
     for points in curves:
         progress("Measuring the noise")
         described = describe(points, settings)
         progress(SAMPLING)
-        results.append(sampled(described, seed, chains, draws))
+        results.append(in_unit_of(sampled(described, seed, chains, draws), area))
     return results if is_many else results[0]

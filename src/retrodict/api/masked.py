@@ -1,6 +1,5 @@
 """The Wiener filter of a masked sky."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,18 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..arrays.labelled import bare, sigma_of
+from ..arrays.units import in_unit
 from ..inference.infer import scale_note
 from ..inference.masked import MaskedFit
 from ..inference.uncertainty import draws_for
+from ..io.metadata import Metadata
 from ..solvers import Traces
 from ..solvers.masked.system import MaskedSystem
 from ..tasks.sky.instrument import gaussian_beam, positive
 from ..tasks.sky.masked import MaskedSky, describe, with_noise_scaled
 from ..tasks.sky.sizes import require_filter
+from .intake.sky import in_unit_of_map, plain_map
 from .posterior import Posterior
-from .result import ConvergenceWarning
+from .result import warn_unconverged
+from .settings import recorded
 
 
+@recorded
 def filter_sky(
     map: Any,
     spectrum: ArrayLike,
@@ -63,7 +68,10 @@ def filter_sky(
     ):
         if not isinstance(value, int | np.integer) or value < least:
             raise ValueError(f"`{name}` must be a whole number, {least} or more, not {value!r}.")
-    fwhm_out = positive(fwhm_out, "fwhm_out", or_zero=True)
+    fwhm_out = positive(in_unit(fwhm_out, "arcmin", "fwhm_out"), "fwhm_out", or_zero=True)
+    sigma = sigma_of(map) if sigma is None and depth is None else sigma
+    map, fwhm, mask, keep = plain_map(map), in_unit(fwhm, "arcmin", "FWHM"), bare(mask), bare(keep)
+    spectrum, depth, sigma = in_unit_of_map(map.unit, spectrum, depth, sigma)
     sky = describe(
         map, spectrum, fwhm=fwhm, depth=depth, sigma=sigma, mask=mask, keep=keep, lmax=lmax,
         nest=nest, pixel_window=pixel_window, fit_dipole=fit_dipole,
@@ -93,7 +101,7 @@ def filter_sky(
             f"The filter did not converge in {solved.iterations} iterations: its error may be "
             f"{solved.error:.2g} of the map. Raise `max_iterations`."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_unconverged(message)
     return Posterior(
         estimate=sky.outward(sphere.apply(fit.modes)),
         data=sky.outward(np.where(is_used, sky.data, np.nan)),
@@ -126,6 +134,7 @@ def filter_sky(
         seed=int(seed),
         channel_axes=(),
         _source=_MaskedSource(sky, fit),
+        metadata=Metadata(unit=map.unit or ""),
     )
 
 
@@ -179,4 +188,4 @@ class _MaskedSource:
         yield
         if failed := self._fit.failures - before:
             message = f"{failed} solves for the errors did not converge. Raise `max_iterations`."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn_unconverged(message)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Shape
+from ..arrays.units import in_unit
 from ..report.mass_text import mass_text
 from ..tasks.lensing.field import Field
+from .export import Coordinates
 from .posterior import Posterior
 from .result import plain, report_figure
 
@@ -92,6 +94,7 @@ class MassMap(Posterior):
         self, place: Sequence[float], radius: float, annulus: Sequence[float] | None = None
     ) -> Array:
         """The weights of `aperture_mass`, for `measure` or for samples."""
+        place, radius, annulus = self._plain(place, radius, annulus)
         if np.shape(place) != (2,) or not 0 < radius < np.inf:
             raise ValueError(
                 f"An aperture needs a place and a positive radius, not {place}, {radius}."
@@ -127,6 +130,8 @@ class MassMap(Posterior):
         for circle in circles:
             if len(circle) not in (3, 5):
                 raise ValueError(f"An aperture is x, y, radius[, inner, outer], not {circle}.")
+            place, *radii = self._plain(circle[:2], *circle[2:])
+            circle = (*place, *radii)
             mass, error = self.aperture_mass(circle[:2], circle[2], tuple(circle[3:]) or None)
             apertures.append({"circle": tuple(map(float, circle)), "mass": mass, "error": error})
         return replace(self, apertures=tuple(apertures))
@@ -157,6 +162,22 @@ class MassMap(Posterior):
         )  # fmt: skip
         draw_mass(figure, maps, self.to_dict(), title)
         return figure
+
+    def _pictures(self) -> dict[str, Any]:
+        return {"Convergence": self.estimate, "E-mode (in sigma)": self.e_mode}
+
+    def _labels(self, shape: Shape) -> tuple[tuple[str, ...], Coordinates]:
+        """On the sky they are offsets from the map's middle."""
+        lines = zip("yx", shape, (0, 0) if self.is_sky else self.centre[::-1], strict=True)
+        return ("y", "x"), {
+            dim: ((dim,), middle + self.pixel * (np.arange(n) - (n - 1) / 2), self.unit)
+            for dim, n, middle in lines
+        }
+
+    def _plain(self, place: Any, *lengths: Any) -> tuple[Any, ...]:
+        unit = self.unit or None
+        place = in_unit(place, "deg" if self.is_sky else unit, "aperture's place")
+        return place, *in_unit(lengths, unit, "aperture's radius")
 
     @cached_property
     def _field(self) -> Field:

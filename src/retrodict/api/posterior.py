@@ -11,12 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, as_real, beside, is_on_gpu, to_host
+from ..arrays.labelled import in_order
+from ..extras import need_extra
 from ..inference import AlphaPath
 from ..io.metadata import Metadata
+from ..report.notebook import Card, fit_rows
 from ..report.residuals import Verdict, judge
-from ..report.summary import summary_text
+from ..report.summary import as_text, headline, summary_text
 from ..report.view import inner_panels, is_on_grid, panels
-from .result import freeze, plain, report_figure
+from .export import Exportable, to_datatree
+from .result import Result, freeze, plain, report_figure
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(Result, Exportable):
     """An estimate, its uncertainty, the fit, and a record of every automatic choice.
 
     With several channels, `alpha`, `noise_scale` and each choice that differs between them are
@@ -70,6 +74,9 @@ class Posterior:
     metadata: Metadata = field(default_factory=Metadata)
     #: Local kernel widths, for methods whose kernel varies over the signal.
     widths: Array | None = None
+    #: As a deconvolution used it, on the signal's pixels. Where exposures or channels have their
+    #: own, it has their axes as `data` has.
+    psf: Array | None = None
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -109,7 +116,7 @@ class Posterior:
 
     def measure(self, aperture: ArrayLike) -> tuple[float, float]:
         """The sum of `aperture * signal`, and its error. `aperture` is a mask or weights."""
-        weights = as_real(aperture, "aperture")
+        weights = as_real(in_order(aperture, self.metadata.dims), "aperture")
         if weights.shape != self.estimate.shape:
             raise ValueError(
                 f"The aperture has shape {weights.shape}, "
@@ -130,6 +137,18 @@ class Posterior:
             "outliers": int(self.outliers.sum()),
             **self._verdict.as_record(),
         }
+
+    def to_arviz(self, draws: int | None = None) -> Any:
+        """Independent samples of the `signal` as one chain, in the DataTree that ArviZ takes."""
+        need_extra("arviz", "Export to ArviZ")
+        drawn = to_host(self.samples(self._source.draws if draws is None else draws))
+        dims, coordinates = self._labels(self.estimate.shape)
+        return to_datatree(
+            {"posterior": {"signal": drawn[None]}},
+            to_host(self.data),
+            dims={"signal": list(dims)},
+            coords={dim: coordinates[dim][1] for dim in dims if dim in coordinates},
+        )
 
     def summary(self) -> str:
         """The fit, every choice made, and whether the residuals look like noise, as text."""
@@ -165,7 +184,24 @@ class Posterior:
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
-        return f"<Posterior: {self.method}, shape {self.estimate.shape}, {state}>"
+        return f"<{type(self).__name__}: {self.method}, shape {self.estimate.shape}, {state}>"
+
+    def _card(self) -> Card:
+        record = vars(self) | {"outliers": int(self.outliers.sum())}
+        rows = fit_rows(record) | {"alpha": f"{as_text(self.alpha)} ({self.rule})"}
+        pictures = self._on_host()._pictures()
+        return Card(headline(record), rows, self.notes, pictures=pictures, choices=self.choices)
+
+    def _pictures(self) -> dict[str, Any]:
+        if (grid := str(self.choices.get("grid"))).startswith("HEALPix"):
+            from ..io.healpix import nside_of
+            from ..tasks.sky.pixels import Healpix
+
+            pixels = Healpix(nside_of(self.data.size), nest=grid.endswith("NESTED"))
+            maps = {"Data": self.data, "Estimate": self.estimate}
+            return {name: pixels.picture(one, 400) for name, one in maps.items()}
+        shown = panels(self.data, self.estimate, self.estimate, self.data, self.channel_axes)
+        return dict(list(shown.items())[:2])
 
     def _on_host(self) -> Self:
         moved = {name: to_host(value) for name, value in vars(self).items() if is_on_gpu(value)}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, as_real
+from ..arrays.units import in_unit
 from ..atoms.axis import Axis
 
 
@@ -14,7 +15,10 @@ def region_weights(
 ) -> Array:
     """The weight of each point, which has a position and a flat bin, or -1 for none."""
     shape = tuple(axis.bins for axis in axes)
-    values = as_real(region[0] if len(region) == 1 else region, "region")
+    given = region[0] if len(region) == 1 else region
+    if len(axes) == 1:
+        given = in_unit(given, axes[0].unit or None, "region")
+    values = as_real(given, "region")
     if np.isnan(values).any():
         raise ValueError("The region holds NaN.")
     if values.shape == shape:

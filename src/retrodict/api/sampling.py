@@ -1,6 +1,5 @@
 """From a task's description, through the sampler, to an Atoms result."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..atoms.catalogue import components_of, entries_of
-from ..atoms.chain import MEAN_AMPLITUDE, MEAN_NUMBER, NUMBER, SCALE
+from ..atoms.chain import EXCESS, FLUX, MEAN_AMPLITUDE, MEAN_NUMBER, MISFIT, NUMBER, SCALE
 from ..atoms.evidence import evidence
 from ..atoms.sampler import Run, sample
 from ..atoms.samples import Samples
@@ -16,7 +15,7 @@ from ..io.coordinates import world_columns
 from ..report.summary import disagreement
 from ..tasks.description import Columns, Description
 from .atoms import Atoms, Later, Rival
-from .result import ConvergenceWarning
+from .result import warn_unconverged
 
 SAMPLING = "Sampling (the first run ever compiles for a minute)"
 _INTERVAL = (0.15866, 0.5, 0.84134)
@@ -31,7 +30,7 @@ def sampled(
 ) -> Atoms:
     run = sample(described.model, seed, chains, draws)
     if not run.converged:
-        warnings.warn(disagreement(run.rhat, run.effective), ConvergenceWarning, stacklevel=4)
+        warn_unconverged(disagreement(run.rhat, run.effective))
     components, hyper = components_of(run, seed), run.hyper
     fit, residuals = described.compare(run.prediction)
     scale, choices = float(run.unit * hyper[SCALE]), dict(described.choices)
@@ -68,11 +67,28 @@ def sampled(
         notes=(*described.notes, *run.notes),
         seed=seed,
         metadata=described.metadata,
+        psf=described.psf,
+        _traces=_traces(run, described),
         _columns=_listed(components, run, described),
         _samples=samples,
         _evidence=Later(partial(evidence, run, seed)),
         _rival=Later(rival),
     )
+
+
+def _traces(run: Run, described: Description) -> Columns:
+    """Those that were held fixed are left out."""
+    trace = np.moveaxis(run.trace, -1, 0)
+    free = {
+        "mean_atoms": trace[MEAN_NUMBER],
+        "mean_amplitude": trace[MEAN_AMPLITUDE],
+        "noise_scale": described.noise_scale * run.unit * trace[SCALE],
+    }
+    traces = {
+        "total": trace[FLUX].copy(),
+        "misfit": (trace[MISFIT] + trace[EXCESS]) / trace[SCALE] ** 2,
+    }
+    return traces | {name: values.copy() for name, values in free.items() if np.ptp(values)}
 
 
 def _shown(samples: Samples, run: Run, described: Description) -> Samples:

@@ -1,12 +1,13 @@
 """Separating the components of the microwave sky."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..arrays.labelled import bare
+from ..arrays.units import in_unit
 from ..methods.options import Progress, quietly
 from ..tasks.sky import points, separation
 from ..tasks.sky.components import for_field, given_spectra, named_emissions
@@ -16,13 +17,16 @@ from ..tasks.sky.observation import Field, beam_of, channel_of, resolution
 from ..tasks.sky.records import Channels, Settings
 from ..tasks.sky.separation import METHODS
 from ..tasks.sky.sizes import require_separation
-from .result import ConvergenceWarning
+from .intake.sky import plain_bandpasses, plain_maps, plain_variances
+from .result import warn_unconverged
+from .settings import recorded
 from .sky import Sky
 from .sky_assembly import Part, assemble_sky
 
 _TREATMENTS = {True: "subtract", "subtract": "subtract", "mask": "mask", False: None, None: None}
 
 
+@recorded
 def separate(
     maps: Any,
     *,
@@ -74,7 +78,12 @@ def separate(
         raise ValueError(f"The method {method!r} is unknown: use {', '.join(METHODS)}.")
     if not isinstance(point_sources, str | bool | None) or point_sources not in _TREATMENTS:
         raise ValueError(f"`point_sources` is 'subtract', 'mask' or None, not {point_sources!r}.")
-    treatment, given = _TREATMENTS[point_sources], sky_maps(maps)
+    treatment, given = _TREATMENTS[point_sources], sky_maps(plain_maps(maps, unit))
+    frequencies, bandpasses = in_unit(frequencies, "GHz", "frequency"), plain_bandpasses(bandpasses)
+    fwhm, fwhm_out = in_unit((fwhm, fwhm_out), "arcmin", "FWHM")
+    depth, polarised_depth = in_unit((depth, polarised_depth), "uK arcmin", "depth")
+    noise, variance = in_unit(noise, "uK2 sr", "noise", "uK2"), plain_variances(variance, given)
+    pixel, mask, keep = in_unit(pixel, "arcmin", "pixel"), bare(mask), bare(keep)
     if instrument is not None:
         preset = Instrument.named(instrument)
         if len(preset.frequencies) != len(given):
@@ -151,5 +160,5 @@ def separate(
     table = sources.columns(pixels, nominal)
     sky = assemble_sky(parts, channels, pixels, table, choices, notes, located.metadata)
     if not sky.converged:
-        warnings.warn("The separation did not converge.", ConvergenceWarning, stacklevel=2)
+        warn_unconverged("The separation did not converge.")
     return sky

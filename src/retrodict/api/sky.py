@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,16 +14,19 @@ from numpy.typing import ArrayLike
 from .. import memory
 from ..arrays import Array, as_real
 from ..io.metadata import Metadata
-from ..report.sky_summary import sky_text
+from ..report.notebook import Card
+from ..report.sky_summary import channel_columns, sky_headline, sky_text
 from ..tasks.sky.pixels import Healpix, Pixels
 from ..tasks.sky.records import Spectra
-from .result import as_table, freeze, plain, report_figure, table_rows
+from .result import Displayed, Result, as_table, freeze, plain, report_figure, table_rows
 
 if TYPE_CHECKING:
     from astropy.table import Table
     from matplotlib.figure import Figure
 
 KINDS = ("TT", "EE", "BB")
+# A map of more pixels than this takes too long to make, for a notebook to show it unasked.
+_SHOWN = 2**20
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,13 @@ class Maps(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Component:
+class Component(Displayed):
     """Maps have the input's pixels, and a first axis of I, Q, U if the component `is_polarised`."""
 
     name: str
     unit: str
     is_polarised: bool
+    _pixels: Pixels
     _maps: Maps
     _spectra: Callable[[str], Spectra]
 
@@ -118,6 +123,13 @@ class Component:
     def __repr__(self) -> str:
         return f"<Component: {self.name}, in {self.unit}>"
 
+    def _card(self) -> Card:
+        if prod(self._pixels.shape) > _SHOWN:
+            return Card("Its maps are made when they are asked for.", {})
+        first = self.estimate[0] if self.is_polarised else self.estimate
+        pictures = {f"{self.name} ({self.unit})": self._pixels.picture(first, 400)}
+        return Card("I, Q and U." if self.is_polarised else "I alone.", {}, pictures=pictures)
+
     @cached_property
     def _e_and_b(self) -> Array:
         if not self.is_polarised:
@@ -126,7 +138,7 @@ class Component:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sky(Mapping[str, Component]):
+class Sky(Result, Mapping[str, Component]):
     """The components by name, the fit to each channel, and a record of every automatic choice."""
 
     method: str
@@ -172,6 +184,10 @@ class Sky(Mapping[str, Component]):
         return len(self._components)
 
     @property
+    def seed(self) -> int:
+        return self.choices["seed"]
+
+    @property
     def nest(self) -> bool:
         """Whether the maps are in HEALPix's NESTED order."""
         return isinstance(self._pixels, Healpix) and self._pixels.nest
@@ -179,7 +195,7 @@ class Sky(Mapping[str, Component]):
     @property
     def sources(self) -> Table:
         """The point sources, the surest first, with a flux in janskys for each channel."""
-        return as_table(self._sources)
+        return as_table(self._sources, {"flux": "Jy"})
 
     def residual(self, channel: int) -> Array:
         """A channel's map less the fit, in microkelvin of CMB. NaN where it was not used."""
@@ -244,6 +260,12 @@ class Sky(Mapping[str, Component]):
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
         return f"<Sky: {', '.join(self)}; {self.method}, {state}>"
+
+    def _card(self) -> Card:
+        record, pictures = self.to_dict(), next(iter(self.values()))._card().pictures
+        rows = {"resolution": f"FWHM {self.fwhm_out:.4g} arcmin, to l = {self.lmax}"}
+        table = channel_columns(record)
+        return Card(sky_headline(record), rows, self.notes, table, pictures, self.choices)
 
 
 def _read_only(values: Array) -> Array:

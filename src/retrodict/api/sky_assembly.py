@@ -85,7 +85,7 @@ def assemble_sky(
     for name, recovered in first.found.components.items():
         each = [part.found.components[name] for part in parts if name in part.found.components]
         maps = _Fitted(each, pixels, lmax)
-        components[name] = Component(name, recovered.unit, len(each) > 1, maps, spectra)
+        components[name] = Component(name, recovered.unit, len(each) > 1, pixels, maps, spectra)
     said, misfits = [*notes, *first.found.notes], np.full(len(channels), np.nan)
     own = dict(first.found.choices) | own
     for part in parts[1:]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,12 @@ from ..tasks.sky.emission import EMISSIONS
 from ..tasks.sky.pixels import Flat, Healpix, Pixels
 from ..tasks.sky.records import Spectra
 from ..tasks.sky.sizes import SAMPLED_VALUES, require_saving
+from .result import frozen, plain
 from .sky import KINDS, Component, Sky
 
 _STOKES = ("I_STOKES", "Q_STOKES", "U_STOKES")
 _ARRAYS = ("beam", "frequencies", "misfits", "polarised_misfits", "noise")
+_RECORDED = ("method", "converged", "lmax", "fwhm_out", "choices", "notes", "settings", "version")
 _SPECTRUM = [
     *[(name, "S12") for name in ("kind", "first", "second")],
     *[(name, int) for name in ("lmin", "lmax")],
@@ -83,7 +84,11 @@ def save_sky(sky: Sky, path: Path, samples: int | None, *, overwrite: bool) -> N
     cards["ESTIMATE"] = (
         mollweide_cards(shown.shape, pixels.frame) if isinstance(pixels, Healpix) else {}
     ) | {"BUNIT": "uK_CMB" if leading.unit == "uK" else leading.unit}
-    record = sky.to_dict() | {"kind": "sky", "version": version("retrodict")}
+    record = sky.to_dict() | {
+        "kind": "sky",
+        "version": sky.version,
+        "settings": plain(sky.settings),
+    }
     del record["sources"]
     with atomically(path) as draft:
         write_result(draft, arrays, record, sky.metadata, cards=cards)
@@ -96,18 +101,21 @@ def load_sky(arrays: Mapping[str, Array], record: Mapping[str, Any], metadata: M
     saved = _Saved(arrays, _labels({one["name"]: one for one in record["components"]}))
     components = {
         one["name"]: Component(
-            one["name"], one["unit"], one["polarised"], _SavedMaps(saved, label), saved.spectra
+            one["name"],
+            one["unit"],
+            one["polarised"],
+            pixels,
+            _SavedMaps(saved, label),
+            saved.spectra,
         )
         for one, label in zip(record["components"], saved.labels.values(), strict=True)
     }
     sources = {name: arrays["SOURCES"][name].copy() for name in arrays["SOURCES"].dtype.names or ()}
-    members = {name: record[name] for name in ("method", "converged", "lmax", "fwhm_out")}
+    members = {name: frozen(record[name]) for name in _RECORDED}
     members.update((name, arrays[name.upper()]) for name in _ARRAYS)
     return Sky(
         **members,
         mask=saved.map("KEEP") == 0,
-        choices={k: tuple(v) if isinstance(v, list) else v for k, v in record["choices"].items()},
-        notes=tuple(record["notes"]),
         metadata=metadata,
         _pixels=pixels,
         _components=components,

@@ -4,15 +4,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, as_real, to_host
+from ..arrays import Array, Shape, as_real, to_host
+from ..arrays.units import Unit, as_unit, in_unit
+from ..extras import need_extra
 from ..io.coordinates import world_columns
 from ..report.summary import image_text
+from .export import Coordinates
 from .posterior import Posterior
 from .result import plain, report_figure
 
@@ -65,6 +67,10 @@ class SourceImage(Posterior):
     _flux_error: float | None = None
 
     @property
+    def estimate_unit(self) -> Unit:
+        return as_unit(self._world.flux_unit)
+
+    @property
     def x(self) -> Array:
         """The position of each column."""
         return self._positions(0)
@@ -91,11 +97,13 @@ class SourceImage(Posterior):
 
     def circle(self, x: float, y: float, radius: float) -> Array:
         """A mask of the pixels whose centres lie inside, for `region` or `measure`."""
+        x, y, radius = self._plain((x, y, radius))
         inside = np.hypot(self.x - x, self.y[:, None] - y) <= radius + 1e-9 * self.pixel
         return self._not_empty(inside, f"circle of radius {radius:g} about ({x:g}, {y:g})")
 
     def box(self, x: tuple[float, float], y: tuple[float, float]) -> Array:
         """Likewise, between two values of x and two of y."""
+        x, y = self._plain((x, y))
         across, up = (
             abs(own - (a + b) / 2) <= abs(b - a) / 2 + 1e-9 * self.pixel
             for own, (a, b) in ((self.x, x), (self.y, y))
@@ -117,7 +125,7 @@ class SourceImage(Posterior):
     def with_regions(self, *circles: tuple[float, float, float]) -> SourceImage:
         """The same result, with these (x, y, radius) in its summary, its report and its file."""
         regions = []
-        for circle in circles:
+        for circle in self._plain(circles):
             found = self.region(self.circle(*circle))
             known = {name: v if np.isfinite(v) else None for name, v in asdict(found).items()}
             place = self._on_the_sky(found.x, found.y) if found.flux > 0 else {}
@@ -134,10 +142,7 @@ class SourceImage(Posterior):
 
     def to_map(self, values: ArrayLike | None = None) -> Any:
         """A sunpy Map of the estimate, or of other values on its grid, such as `std()`."""
-        if find_spec("sunpy") is None:
-            raise ValueError(
-                "A Map needs sunpy: install the solar extra, with pip install 'retrodict[solar]'."
-            )
+        need_extra("solar", "A Map")
         from astropy.io import fits
         from sunpy.map import Map
 
@@ -189,6 +194,16 @@ class SourceImage(Posterior):
         )  # fmt: skip
         draw_imaging(figure, maps, rows, self.to_dict(), title)
         return figure
+
+    def _pictures(self) -> dict[str, Any]:
+        return {"Back projection": self.back_projection, "Estimate": self.estimate}
+
+    def _labels(self, shape: Shape) -> tuple[tuple[str, ...], Coordinates]:
+        unit = self._world.unit
+        return ("y", "x"), {"y": (("y",), self.y, unit), "x": (("x",), self.x, unit)}
+
+    def _plain(self, places: Any) -> Any:
+        return in_unit(places, self._world.unit or None, "region")
 
     @cached_property
     def _world(self) -> World:

@@ -1,7 +1,6 @@
 """Saving and loading results. docs/files.md specifies what a file holds."""
 
 from dataclasses import asdict, fields
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from ..atoms.axis import Axis
 from ..atoms.samples import Samples
 from ..extras import need_dask
 from ..inference import AlphaPath
-from ..io.images import format_of, write_plain
+from ..io.faults import UnreadableError
+from ..io.images import format_of, read_image, write_plain
 from ..io.metadata import Metadata
 from ..io.output import atomically, check_outputs
 from ..io.stored import Windowed
@@ -23,6 +23,8 @@ from .atoms import Atoms, Later, Rival
 from .distribution import Distribution
 from .mass import MassMap
 from .posterior import Posterior
+from .result import frozen, plain
+from .saved_estimate import SavedEstimate
 from .sky_storage import load_sky
 from .source_image import SourceImage
 from .sources import SavedSource
@@ -31,15 +33,18 @@ Arrays = dict[str, Array]
 Record = dict[str, Any]
 
 _MAPS = ("data", "residuals", "outliers")
-_SCALARS = ("chi2", "count", "missing", "noise_scale", "converged", "choices", "notes", "seed")
+_ORIGIN = ("settings", "version")
+_SCALARS = (
+    "chi2", "count", "missing", "noise_scale", "converged", "choices", "notes", "seed", *_ORIGIN
+)  # fmt: skip
 # For each kind of result: the fields that are saved as arrays, and those that are in the record.
 _POSTERIOR = (
-    (*_MAPS, "hidden", "widths"),
+    (*_MAPS, "hidden", "widths", "psf"),
     (*_SCALARS, "method", "alpha", "rule", "entropy", "gap", "detected", "channel_axes"),
 )
 _DISTRIBUTION = (*_POSTERIOR[0], "x", "fit"), (*_POSTERIOR[1], "x_label")
 _ATOMS = (
-    (*_MAPS, "x", "fit", "trace", "component_counts"),
+    (*_MAPS, "x", "fit", "trace", "component_counts", "psf"),
     (
         *_SCALARS, "x_label", "kind", "strength", "mean_atoms", "mean_amplitude", "rhat",
         "effective_samples", "parameters",
@@ -82,23 +87,21 @@ def check_format(path: Path, shape: Shape, dtype: Any, metadata: Metadata, chann
         ome_axes(path, len(shape), metadata, channels)
 
 
-def save_images(
-    path: Path,
-    estimate: Windowed,
-    error: Windowed,
-    record: Record,
-    metadata: Metadata,
-    channels: Shape,
-) -> None:
-    """A window at a time."""
-    record = record | {"version": version("retrodict")}
+def save_images(path: Path, estimate: Windowed, error: Windowed, result: Any) -> None:
+    """A window at a time, and with the result's record where the format has room for one."""
+    metadata, channels = result.metadata, getattr(result, "channel_axes", ())
+
+    def record() -> Record:
+        origin = {name: plain(getattr(result, name)) for name in _ORIGIN}
+        return result.to_dict() | origin | {"channel_axes": channels, "summary": result.summary()}
+
     with atomically(path) as draft:
         if format_of(path) == "Zarr":
-            write_zarr(draft, estimate, error, record, metadata, channels)
+            write_zarr(draft, estimate, error, record(), metadata, channels)
         elif format_of(path) == "FITS":
-            from ..io.results import write_tiled_result
+            from ..io.results import write_images
 
-            write_tiled_result(draft, estimate, error, record, metadata)
+            write_images(draft, estimate, error, record(), metadata)
         else:
             write_plain(draft, estimate, metadata)
             with atomically(files_for(path)[1]) as beside:
@@ -111,26 +114,26 @@ def save(post: Posterior | Atoms, path: Path, samples: int | None, *, overwrite:
     if len(files) == 2 or format_of(path) == "Zarr":
         estimate, channels = post.estimate, getattr(post, "channel_axes", ())
         check_format(path, estimate.shape, estimate.dtype, post.metadata, channels)
-        record = post.to_dict() if len(files) == 1 else {}
-        save_images(path, estimate, post.std(), record, post.metadata, channels)
+        save_images(path, estimate, post.std(), post)
         return
     if isinstance(post, Atoms | Distribution) and _is_csv(path):
         with atomically(path) as draft:
             post.components.write(draft, format="ascii.csv")
         return
 
-    from ..io.fits import with_axes
+    from ..io.fits import image_header, with_axes
     from ..io.results import write_result
 
     maps, scalars = _FIELDS[type(post)]
-    arrays, metadata = {"ESTIMATE": post.estimate, "ERROR": post.std()}, post.metadata
-    record = {name: getattr(post, name) for name in scalars} | post.to_dict()
+    arrays, cards = {"ESTIMATE": post.estimate, "ERROR": post.std()}, {}
+    record = {name: plain(getattr(post, name)) for name in scalars} | post.to_dict()
     if isinstance(post, Atoms | Distribution):
         del record["components"]
         record["axes"] = [asdict(axis) for axis in post.axes]
         arrays["COMPONENTS"] = post.components.as_array()
         if record["kind"] != "sources":
-            metadata = with_axes(metadata, [axis.linear for axis in post.axes])
+            located = with_axes(post.metadata, [axis.linear for axis in post.axes])
+            cards = dict.fromkeys(("ESTIMATE", "ERROR"), image_header(located))
     if isinstance(post, Atoms):
         arrays |= _atoms_arrays(post, samples)
     else:
@@ -145,16 +148,39 @@ def save(post: Posterior | Atoms, path: Path, samples: int | None, *, overwrite:
     if isinstance(post, SourceImage):
         arrays["ROWS"], record["names"] = _rows_table(post)
         record["scales"] = {str(name): float(scale) for name, scale in post.scales.items()}
-    record["version"] = version("retrodict")
     with atomically(path) as draft:
-        write_result(draft, arrays, record, metadata, one_image=one_image)
+        write_result(draft, arrays, record, post.metadata, one_image=one_image, cards=cards)
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """A result saved as FITS. Its `samples` and `measure` use the samples in the file."""
+def load(path: str | PathLike[str], *, lazy: bool = False) -> Any:
+    """A result as it was saved. Its `samples` and `measure` use the samples in the file.
+
+    Zarr, and a result in tiles, give a `SavedEstimate`, whose arrays are Dask's with `lazy`.
+    """
     from ..io.results import read_result
 
-    arrays, record, metadata = read_result(Path(path))
+    try:
+        arrays, record, metadata = read_result(path := Path(path))
+        if not arrays:
+            return _saved_estimate(path, record, metadata, lazy=lazy)
+        return _loaded(arrays, record, metadata)
+    except (KeyError, TypeError) as error:
+        raise UnreadableError(path, "it is damaged, and lacks a part") from error
+
+
+def _saved_estimate(path: Path, record: Record, metadata: Metadata, *, lazy: bool) -> SavedEstimate:
+    error = "error" if format_of(path) == "Zarr" else "ERROR"
+    estimate, errors = (read_image(name, lazy=lazy).values for name in (path, f"{path}[{error}]"))
+    own = {name: frozen(record.pop(name)) for name in (*_ORIGIN, "channel_axes")}
+    if is_ome(path):  # it has its own order of axes
+        own["channel_axes"] = metadata.channel_axes
+    summary = record.pop("summary")
+    return SavedEstimate(
+        **own, estimate=estimate, metadata=metadata, _error=errors, _record=record, _summary=summary
+    )
+
+
+def _loaded(arrays: Arrays, record: Record, metadata: Metadata) -> Any:
     if record.get("kind") == "sky":
         return load_sky(arrays, record, metadata)
     kind: Any = Atoms if "ATOMS" in arrays else Distribution if "axes" in record else Posterior
@@ -226,6 +252,7 @@ def _atoms_arrays(atoms: Atoms, count: int | None) -> Arrays:
     arrays = {
         "ATOMS": kept.atoms.view([(name, float) for name in names])[:, 0],
         "ATOM_COUNTS": kept.counts,
+        **{f"TRACE_{name.upper()}": values for name, values in atoms._traces.items()},
     }
     if rival := atoms._rival.get():
         arrays["CONTINUUM"] = np.array([rival.estimate, rival.error])
@@ -241,6 +268,7 @@ def _atoms_members(arrays: Arrays, record: Record) -> Record:
     rows = np.column_stack([table[name] for name in table.dtype.names or ()])
     return {
         "_samples": Samples(rows, arrays["ATOM_COUNTS"]),
+        "_traces": {n[6:].lower(): v for n, v in arrays.items() if n.startswith("TRACE_")},
         "_evidence": Later((evidence, record["log_evidence_error"])),
         "_rival": Later(rival),
     }
@@ -248,9 +276,3 @@ def _atoms_members(arrays: Arrays, record: Record) -> Record:
 
 def _is_csv(path: Path) -> bool:
     return path.suffix.lower() == ".csv"
-
-
-def frozen(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: frozen(one) for name, one in value.items()}
-    return tuple(map(frozen, value)) if isinstance(value, list) else value

@@ -1,7 +1,6 @@
 """The result of a deconvolution in tiles."""
 
 import shutil
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,15 +17,19 @@ from ..arrays import as_real
 from ..io.output import check_outputs
 from ..io.stored import Window, shape_of
 from ..methods.options import Progress
+from ..report.notebook import Card, fit_rows
+from ..report.summary import headline
 from ..report.tiled import tiled_text
+from ..report.view import one_plane
 from ..scale.checkpoint import Checkpoint
 from ..scale.frames import is_dask
 from ..scale.plan import Plan
 from ..scale.tile import CHOICES
 from ..scale.tiling import finer
 from .assemble import common
-from .result import ConvergenceWarning, plain
-from .storage import check_format, files_for, frozen, save_images
+from .export import Exportable
+from .result import Displayed, frozen, in_unit_of, package_version, plain, warn_unconverged
+from .storage import check_format, files_for, save_images
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +44,7 @@ _TOTALS = ("gap", "chi2", "count", "missing", "outliers")
 _REPORTED = {1: 4096, 2: 384, 3: 64}
 
 
-class TiledPosterior:
+class TiledPosterior(Displayed, Exportable):
     """An estimate and its error map, fitted tile by tile when they are asked for.
 
     They are Dask arrays if the data were, and otherwise NumPy's. `save` fits both in one pass, and
@@ -56,7 +59,9 @@ class TiledPosterior:
         #: For each frame, those of its tiles, once they are fitted.
         self._records: list[list[dict[str, Any]]] | None = None
         self.shape, self.channel_axes = plan.frames.signal.shape, plan.frames.signal.channel_axes
-        self.metadata = plan.frames.metadata
+        self.metadata, self.seed = plan.frames.metadata, plan.frames.fitter.options.seed
+        self.settings: Mapping[str, Any] = {}
+        self.version = package_version()
 
     @property
     def estimate(self) -> Any:
@@ -148,7 +153,7 @@ class TiledPosterior:
             **{name: plain(self._chosen(name)) for name in CHOICES},
             "converged": converged,
             **{n: sum(r.get(n, 0) for r in records) if records else None for n in _TOTALS},
-            "seed": self._plan.frames.fitter.options.seed,
+            "seed": plain(self.seed),
             "notes": list(dict.fromkeys(notes)),
             "tiles": sum(prod(tiling.counts) for tiling in tilings),
             "tiles_not_converged": sum(not record.get("converged", True) for record in records),
@@ -197,12 +202,20 @@ class TiledPosterior:
         self._tally(pieces)
         self._progress("Writing")
         estimate, error = (Stitched(self._plan, pieces, *one) for one in dtypes.items())
-        save_images(path, estimate, error, self.to_dict(), self.metadata, self.channel_axes)
+        save_images(path, estimate, error, self)
         checkpoint.remove()
 
     def __repr__(self) -> str:
         tiles = sum(prod(tiling.counts) for tiling in self._plan.tilings)
         return f"<TiledPosterior: shape {self.shape}, {tiles} tiles>"
+
+    def _card(self) -> Card:
+        if self._records is None:
+            return Card("The tiles are fitted when the estimate is asked for, or saved.", {})
+        record, estimate = self.to_dict(), self._arrays.get("estimate")
+        is_held = isinstance(estimate, np.ndarray)
+        pictures = {"Estimate": one_plane(self.estimate, self.channel_axes)} if is_held else {}
+        return Card(headline(record), fit_rows(record), record["notes"], (), pictures, self.choices)
 
     def _array(self, name: str) -> Any:
         from ..scale.graph import Stitched, fitted, lazy
@@ -246,7 +259,7 @@ class TiledPosterior:
         if not any("count" in record for frame in self._records for record in frame):
             raise ValueError("There are no valid data: all are masked or not finite.")
         if not self.converged:
-            warnings.warn("Some of the tiles did not converge.", ConvergenceWarning, stacklevel=3)
+            warn_unconverged("Some of the tiles did not converge.")
 
     def _posterior(self, number: int, window: Window) -> Posterior:
         course = self._plan.courses[number]
@@ -254,7 +267,7 @@ class TiledPosterior:
         post = self._plan.posterior(course, window)
         if post is None:
             raise ValueError("There are no valid data in that region.")
-        return post
+        return in_unit_of(replace(post, settings=self.settings), self.estimate_unit)
 
     @cached_property
     def _foreseen(self) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .devices import Array, Shape, is_on_gpu, namespace, to_host
+from .units import in_unit
 
 
 def as_numbers(values: ArrayLike, name: str, *, stay: bool = False) -> Array:
@@ -13,11 +14,11 @@ def as_numbers(values: ArrayLike, name: str, *, stay: bool = False) -> Array:
 
     With `stay`, an array on a GPU is left there, and one that is read-only is not copied.
     """
-    given: Any = values
+    given: Any = in_unit(values, "", name)
     if stay and is_on_gpu(given):
         return given.astype(np.result_type(given.dtype, float), copy=False)
     try:
-        array: Any = np.ma.asarray(to_host(values))
+        array: Any = np.ma.asarray(to_host(given))
     except ValueError:
         raise ValueError(f"The {name} must be a rectangular array of numbers.") from None
     if array.dtype.kind not in "biufc":

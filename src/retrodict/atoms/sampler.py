@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import memory
-from ..arrays import Array, cores, dot
+from ..arrays import Array, dot
 from ..likelihoods import PoissonNoise
 from .chain import EXCESS, MISFIT, NUMBER, SCALE
 from .compiled import Rules
@@ -20,6 +20,8 @@ from .target import Target, prepare
 AGREED, ENOUGH = 1.05, 100
 # Where sweeps are cheap they go on to this many, which settle a probability to within 0.01.
 _WANTED = 4000
+# Not one a core, or a seed would give each machine an answer of its own.
+_CHAINS = 4
 # In bytes, for each chain; and for each atom that is kept, while the catalogue is made.
 _A_DATUM, _A_DRAW, _AN_ATOM = 60, 250, 400
 
@@ -70,7 +72,7 @@ def sample(
     effort = effort_for(target.table)
     if is_pilot:
         chains, draws = 2, effort.first // 4
-    chains = chains or min(max(cores(), 4), 16)
+    chains = chains or _CHAINS
     needed = chains * (_A_DATUM * len(target.data.values) + _A_DRAW * (draws or effort.ample))
     memory.require(needed, f"running {chains} chains", "ask for fewer chains or draws")
     streams = np.random.default_rng(seed).spawn(chains)

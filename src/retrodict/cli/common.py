@@ -54,9 +54,7 @@ MeanAtoms = Annotated[
 MeanAmplitude = Annotated[
     float | None, typer.Option(help="The amplitude to expect of an atom; by default inferred.")
 ]
-Chains = Annotated[
-    int | None, typer.Option(help="How many Markov chains; by default one a core, and at least 4.")
-]
+Chains = Annotated[int | None, typer.Option(help="How many Markov chains; by default 4.")]
 Draws = Annotated[
     int | None, typer.Option(help="Samples in each chain; by default until the chains agree.")
 ]

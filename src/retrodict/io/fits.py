@@ -48,10 +48,6 @@ def open_fits(path: Path, extension: str | None) -> Image:
         header.strip()
         if hdu is not hdus[0]:
             header.extend(hdus[0].header, unique=True)
-        for keyword in _STORAGE:
-            header.remove(keyword, ignore_missing=True, remove_all=True)
-        for card in header.cards:
-            card.verify("silentfix+ignore")
         values, beside = _stored(path, hdus, hdu), {}
         if hdu.name == "SCI" and not (extension or "").isdigit():
             alike = (one for one in hdus if one.is_image and one.shape == hdu.shape)
@@ -61,7 +57,17 @@ def open_fits(path: Path, extension: str | None) -> Image:
             bits = _DO_NOT_USE.get(header.get("TELESCOP"))
             read = partial(_unflagged, values.read, beside["DQ"].read, bits)
             values = replace(values, dtype=np.result_type(values.dtype, np.float32), read=read)
-        return Image(values, metadata_from(header), beside.get("ERR"))
+        return Image(values, scene_metadata(header), beside.get("ERR"))
+
+
+def scene_metadata(header: fits.Header) -> Metadata:
+    """From the cards that describe the scene. The others are taken out of `header`."""
+    header.strip()
+    for keyword in _STORAGE:
+        header.remove(keyword, ignore_missing=True, remove_all=True)
+    for card in header.cards:
+        card.verify("silentfix+ignore")
+    return metadata_from(header)
 
 
 def _unflagged(read: Any, read_flags: Any, bits: int | None, window: Window | None) -> Array:
@@ -106,6 +112,8 @@ def image_header(metadata: Metadata) -> fits.Header:
         if size is not None:
             header[f"CDELT{number}"] = size
             header[f"CUNIT{number}"] = metadata.spacing_unit.encode("ascii", "replace").decode()
+    if metadata.unit:
+        header["BUNIT"] = card_text(metadata.unit)
     return header
 
 

@@ -30,6 +30,11 @@ class Metadata:
     excitation: tuple[float | None, ...] = ()
     #: Where the first voxel's centre lies, in `spacing_unit`.
     origin: tuple[float | None, ...] = ()
+    #: The values' unit, where it does not come from the header.
+    unit: str = ""
+    #: A DataArray's name for each axis, and its coordinates as JSON.
+    dims: tuple[str, ...] = ()
+    coordinates: str = ""
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -45,6 +50,7 @@ class Metadata:
             axes="".join(axes[axis] for axis in order),
             spacing=tuple(self.spacing[axis] for axis in order if self.spacing),
             origin=tuple(self.origin[axis] for axis in order if self.origin),
+            dims=tuple(self.dims[axis] for axis in order if self.dims),
         )
 
     @property

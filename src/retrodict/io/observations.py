@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import as_real
+from ..arrays.units import settle_units
 from .angles import angle_in
 from .dates import iso, seconds_of
 from .metadata import Metadata
@@ -47,6 +48,8 @@ class Pointing:
             raise ValueError(f"The frame must be sun, icrs, fk5 or fk4, not {self.frame!r}.")
         if self.frame:
             angle_in(self.unit, "deg")
+        place = "deg" if self.frame in SKY_FRAMES else self.unit
+        settle_units(self, phase_centre=place, energy="keV", frequency="Hz")
         tidy: dict[str, Any] = {
             name: iso(seconds_of(when))
             for name in ("date", "end")

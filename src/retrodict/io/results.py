@@ -11,10 +11,13 @@ import numpy as np
 from astropy.io import fits
 
 from ..arrays import Array
-from .faults import UnreadableError
+from ..extras import need_dask
+from .faults import UnreadableError, reading
 from .fits import image_header
 from .fits_files import BLOCK, opened
+from .images import format_of
 from .metadata import Metadata
+from .sizes import require_unpacked
 from .stored import Windowed, write_raw
 
 FORMAT_VERSION = 1
@@ -61,7 +64,7 @@ def write_result(
         hdus.writeto(path, output_verify="silentfix+ignore")
 
 
-def write_tiled_result(
+def write_images(
     path: Path, estimate: Windowed, error: Windowed, record: Mapping[str, Any], metadata: Metadata
 ) -> None:
     """A slab at a time, which astropy's HDUs cannot do."""
@@ -77,7 +80,7 @@ def write_tiled_result(
             hdu = fits.ImageHDU(blank, cards, name) if name else fits.PrimaryHDU(blank, cards)
             if not name:
                 hdu.header.set("EXTEND", True, after=f"NAXIS{blank.ndim}")
-                hdu.header.update(RDFORMAT=FORMAT_VERSION, RDTILED=(True, "fitted in tiles"))
+                hdu.header.update(RDFORMAT=FORMAT_VERSION, RDBARE=(True, "no data or samples"))
             file.write(hdu.header.tostring().encode("ascii"))
             write_raw(file, values, values.dtype.newbyteorder(">"))
             file.write(bytes(-file.tell() % BLOCK))
@@ -89,28 +92,41 @@ def _record_bytes(record: Mapping[str, Any], metadata: Metadata) -> Array:
 
 
 def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any], Metadata]:
-    try:
-        with opened(path, 2.1) as hdus:
-            version = hdus[0].header.get("RDFORMAT")
-            is_tiled = "RDTILED" in hdus[0].header
-            if version == FORMAT_VERSION and not is_tiled:
-                record = json.loads(hdus["RECORD"].data.tobytes())
-                arrays = {hdu.name: _values(hdu) for hdu in hdus[1:] if hdu.name != "RECORD"}
-                arrays["ESTIMATE"] = _values(hdus[0])
-    except UnreadableError:
-        raise
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise UnreadableError(path, "it is damaged") from error
-    if is_tiled:
-        raise ValueError(
-            f"{path} was fitted in tiles, and holds only images: "
-            f"read_image gives it and {path.name}[ERROR]."
-        )
+    """There are no arrays if the file holds only images, which may be too large to read."""
+    if (kind := format_of(path)) not in ("FITS", "Zarr", None):
+        raise UnreadableError(path, "it holds only an image, which read_image gives")
+    version, arrays, record = (
+        _read_zarr(path) if kind == "Zarr" and path.is_dir() else _read_fits(path)
+    )
     if version is None:
         raise ValueError(f"{path} is not a result saved by retrodict.")
     if version != FORMAT_VERSION:
         raise ValueError(f"{path} has result format {version}: upgrade retrodict to load it.")
     return arrays, record, Metadata.from_record(record.pop("metadata"))
+
+
+def _read_fits(path: Path) -> tuple[Any, dict[str, Array], dict[str, Any]]:
+    with opened(path) as hdus:
+        if (version := hdus[0].header.get("RDFORMAT")) != FORMAT_VERSION:
+            return version, {}, {}
+        named = {}
+        if "RDBARE" not in hdus[0].header:
+            require_unpacked(path, 2.1)
+            named = {"ESTIMATE": hdus[0]} | {h.name: h for h in hdus[1:] if h.name != "RECORD"}
+        try:
+            record = json.loads(hdus["RECORD"].data.tobytes())
+            return version, {name: _values(hdu) for name, hdu in named.items()}, record
+        except (OSError, KeyError, TypeError, ValueError) as error:
+            raise UnreadableError(path, "it is damaged") from error
+
+
+def _read_zarr(path: Path) -> tuple[Any, dict[str, Array], dict[str, Any]]:
+    need_dask("Reading Zarr")
+    import zarr
+
+    with reading(path, "Zarr"):
+        record: Any = zarr.open(path, mode="r").attrs.get("retrodict", {})
+        return record.pop("format", None), {}, record
 
 
 def _values(hdu: Any) -> Array:

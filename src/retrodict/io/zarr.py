@@ -182,7 +182,7 @@ def _copied(
         dimension_names=ordered(axes.lower()) if axes else None,
     )
     for window in slabs(values.shape, chunks):
-        array[ordered(window)] = values[window].transpose(order)
+        array[ordered(window)] = np.asarray(values[window]).transpose(order)
     return array
 
 

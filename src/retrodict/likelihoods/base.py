@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,8 @@ class Likelihood(ABC):
     """
 
     data: Array
+    #: The astropy unit of the response's prediction, if the data came with one.
+    unit: Any = None
     #: Which data are used.
     valid: Array
     #: Whether the errors' scale is fitted: always, never, or (None) if the data refute it.

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, as_map, as_numbers, beside, dot, is_uniform, mapped, quotient, summed
+from ..arrays.labelled import aligned, bare, sigma_of
+from ..arrays.units import in_unit, unit_of, unit_product
 from ..operators import Matrix, Operator, Parts, Reshape, covariance_root
 from .base import Likelihood, usable
 
@@ -37,11 +39,17 @@ class GaussianNoise(Likelihood):
         mask: ArrayLike | None = None,
         fit_scale: bool | None = None,
     ) -> None:
-        values = np.atleast_1d(as_numbers(data, "data", stay=True))
+        self.unit = unit_of(data)
+        values = np.atleast_1d(as_numbers(in_unit(data, self.unit, "data"), "data", stay=True))
+        sigma = sigma_of(data) if sigma is None and covariance is None else sigma
         if sigma is not None and covariance is not None:
             raise ValueError("Give either sigma or a covariance, not both.")
-        if values.size > 1 and sigma is not None and np.shape(sigma) == (values.size,) * 2:
+        if values.size > 1 and sigma is not None and np.shape(bare(sigma)) == (values.size,) * 2:
             sigma, covariance = None, sigma
+        sigma = in_unit(aligned(sigma, data, "sigma"), self.unit, "sigma")
+        mask = bare(aligned(mask, data, "mask"))
+        if covariance is not None:
+            covariance = in_unit(covariance, unit_product((self.unit, 2)), "covariance")
         self.covariance = None if covariance is None else as_numbers(covariance, "covariance")
         if self.covariance is not None:
             if self.covariance.shape != (values.size,) * 2:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, as_map, as_real, beside, fused, mapped, quotient, scipy_for
+from ..arrays.labelled import aligned, bare
+from ..arrays.units import in_unit, unit_of, unit_product
 from .base import Likelihood, usable
 
 # The most counts whose rounding, in single precision, leaves a faint bin's rate alone.
@@ -33,7 +35,12 @@ class PoissonNoise(Likelihood):
         *,
         mask: ArrayLike | None = None,
     ) -> None:
-        values = np.atleast_1d(as_real(counts, "counts", stay=True))
+        own = unit_of(counts)
+        self.unit = unit_product((own, 1), (unit_of(exposure), -1))
+        background = in_unit(aligned(background, counts, "background"), own, "background")
+        exposure = in_unit(aligned(exposure, counts, "exposure"), unit_of(exposure), "exposure")
+        mask = bare(aligned(mask, counts, "mask"))
+        values = np.atleast_1d(as_real(in_unit(counts, own, "counts"), "counts", stay=True))
         sky = beside(as_map(background, values.shape, "background", stay=True), values)
         time = beside(as_map(exposure, values.shape, "exposure", stay=True), values)
         self.valid = usable(mask, values.shape, *map(np.isfinite, (values, sky, time)), time > 0)

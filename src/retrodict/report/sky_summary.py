@@ -22,36 +22,37 @@ def sky_text(record: Mapping[str, Any]) -> str:
         "resolution": f"FWHM {record['fwhm_out']:.4g} arcmin, to l = {record['lmax']}",
         "pixel window": window,
         "point sources": points if sources else "none found" if treatment else "not sought",
-        **{name: _text(value) for name, value in choices.items()},
+        **{name: as_text(value) or "none" for name, value in choices.items()},
     }
     components = [("component", "unit", "maps")] + [
         (one["name"], one["unit"], "I, Q, U" if one["polarised"] else "I")
         for one in record["components"]
     ]
-    headings = {
-        "frequency": "GHz",
-        "depth": "noise, uK arcmin",
-        "misfit": "misfit",
-        "polarised_misfit": "in Q and U",
-    }
-    channels = [
-        [heading, *("-" if one[name] is None else f"{one[name]:.4g}" for one in record["channels"])]
-        for name, heading in headings.items()
-        if any(one[name] is not None for one in record["channels"])
-    ]
-    first = "converged." if record["converged"] else "did not converge, so do not trust the maps."
     return "\n".join(
         [
-            f"The separation {first}",
+            sky_headline(record),
             *aligned(zip(*components, strict=True)),
-            *aligned(channels),
+            *aligned(channel_columns(record)),
             *(f"  {name:<18} {value}" for name, value in rows.items()),
             *record["notes"],
         ]
     )
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return ", ".join(f"{name} {_text(one)}" for name, one in value.items()) or "none"
-    return as_text(value) or "none"
+def sky_headline(record: Mapping[str, Any]) -> str:
+    state = "converged." if record["converged"] else "did not converge, so do not trust the maps."
+    return f"The separation {state}"
+
+
+def channel_columns(record: Mapping[str, Any]) -> list[list[str]]:
+    headings = {
+        "frequency": "GHz",
+        "depth": "noise, uK arcmin",
+        "misfit": "misfit",
+        "polarised_misfit": "in Q and U",
+    }
+    return [
+        [heading, *("-" if one[name] is None else f"{one[name]:.4g}" for one in record["channels"])]
+        for name, heading in headings.items()
+        if any(one[name] is not None for one in record["channels"])
+    ]

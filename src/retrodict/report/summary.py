@@ -55,20 +55,8 @@ def image_text(record: Mapping[str, Any], most: int = 12) -> str:
 
 def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
     """`most` is the number of components to list."""
-    chance, number = max((p, n) for n, p in enumerate(record["p_components"]))
-    first = f"{number} component{'s' * (number != 1)}, with probability {chance:.2f}."
-    if not record["converged"]:
-        first = disagreement(record["rhat"], record["effective_samples"])
-    elif not number:
-        first = f"Nothing detected: there are no components, with probability {chance:.2f}."
-    rows = {
-        "components": _likeliest(record["p_components"]),
-        "atoms": _likeliest(record["p_atoms"]),
-        **{name: with_its_error(*value) for name, value in record["parameters"].items()},
-        "sampling": f"{record['effective_samples']:.0f} effective, R-hat {record['rhat']:.3f}",
-    }
-    verdict = []
-    if (odds := record["log_odds_of_lines"]) is not None and number:
+    first, rows, verdict = atoms_headline(record), atoms_rows(record), []
+    if (odds := record["log_odds_of_lines"]) is not None and record["detected"]:
         better = "separate lines to a continuum" if odds > 0 else "a continuum to separate lines"
         verdict = [f"The evidence prefers {better} by {abs(odds):.1f} nats."]
         if abs(odds) < _DECISIVE + 2 * record["log_evidence_error"]:
@@ -76,6 +64,24 @@ def atoms_text(record: Mapping[str, Any], most: int = _MOST) -> str:
     return "\n".join(
         [first, *_components(record["components"], most), *verdict, *detail_lines(record, rows)]
     )
+
+
+def atoms_headline(record: Mapping[str, Any]) -> str:
+    chance, number = max((p, n) for n, p in enumerate(record["p_components"]))
+    if not record["converged"]:
+        return disagreement(record["rhat"], record["effective_samples"])
+    if not number:
+        return f"Nothing detected: there are no components, with probability {chance:.2f}."
+    return f"{number} component{'s' * (number != 1)}, with probability {chance:.2f}."
+
+
+def atoms_rows(record: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "components": _likeliest(record["p_components"]),
+        "atoms": _likeliest(record["p_atoms"]),
+        **{name: with_its_error(*value) for name, value in record["parameters"].items()},
+        "sampling": f"{record['effective_samples']:.0f} effective, R-hat {record['rhat']:.3f}",
+    }
 
 
 def _strength(record: Mapping[str, Any]) -> dict[str, str]:
@@ -130,6 +136,11 @@ def detail_lines(record: Mapping[str, Any], own: Mapping[str, str]) -> list[str]
 
 
 def _components(rows: list[dict[str, float]], most: int) -> list[str]:
+    rest = [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
+    return aligned(component_columns(rows, most)) + rest
+
+
+def component_columns(rows: list[dict[str, float]], most: int = _MOST) -> list[list[str]]:
     """The strongest, with the columns that have errors."""
     if not rows:
         return []
@@ -142,7 +153,7 @@ def _components(rows: list[dict[str, float]], most: int) -> list[str]:
     ]
     if "probability" in rows[0]:
         columns.append(["P", *(f"{rows[i]['probability']:.2f}" for i in listed)])
-    return aligned(columns) + [f"  and {len(rows) - most} weaker"] * (len(rows) > most)
+    return columns
 
 
 def aligned(columns: Iterable[Sequence[str]]) -> list[str]:
@@ -166,7 +177,9 @@ def with_its_error(value: float, error: float) -> str:
 
 
 def as_text(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {as_text(one)}" for name, one in value.items())
+    if isinstance(value, list | tuple):
         return ", ".join([*map(as_text, value[:6]), *["..."] * (len(value) > 6)])
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 

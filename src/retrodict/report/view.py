@@ -60,7 +60,11 @@ def inner_panels(
         scales = scales if isinstance(scales[0], float) else scales[0] or ()
         pairs = enumerate(zip(scales, hidden, strict=False), start=1)
         named = {f"Hidden field {i}: {scale:.3g} pixels": field for i, (scale, field) in pairs}
-    return {name: values.real[_cut(values.real, channel_axes)] for name, values in named.items()}
+    return {name: one_plane(values, channel_axes) for name, values in named.items()}
+
+
+def one_plane(values: Array, channel_axes: tuple[int, ...]) -> Array:
+    return values.real[_cut(values.real, channel_axes)]
 
 
 def is_on_grid(shape: tuple[int, ...], signal_shape: tuple[int, ...]) -> bool:

@@ -41,6 +41,8 @@ class Deconvolution:
     is_complex: bool
     #: Where the data lay.
     device: str
+    #: For each channel and exposure.
+    psfs: Sequence[Sequence[Psf]]
 
 
 def deconvolve(
@@ -94,6 +96,7 @@ def deconvolve(
         gathered([one.outliers for one in job.screened]),
         job.parts == 2,
         job.inputs.device,
+        job.psfs[:: job.parts],
     )
 
 

@@ -43,6 +43,7 @@ class Description:
     choices: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     metadata: Metadata = field(default_factory=Metadata)
+    psf: Array | None = None
 
 
 def compared_directly(model: Model, data: Array) -> Callable[[Array], tuple[Array, Array]]:

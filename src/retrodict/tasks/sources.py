@@ -122,6 +122,7 @@ def describe(data: Any, psf: Any, settings: Settings) -> Description:
         choices={**screened.choices, **made.choices},
         notes=(*made.notes, *screened.notes),
         metadata=metadata,
+        psf=made.values,
     )
 
 

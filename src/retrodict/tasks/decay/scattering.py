@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ...arrays import Array
+from ...arrays.units import settle_units
 
 _BOLTZMANN = 1.380649e-23
 # In nanometres.
@@ -30,6 +31,8 @@ class Scattering:
     time_unit: float = 1e-3
 
     def __post_init__(self) -> None:
+        settle_units(self, angle="deg", wavelength="nm", temperature="K", viscosity="mPa s")
+        settle_units(self, index="", time_unit="s")
         for name in (field.name for field in fields(self)):
             if not 0 < getattr(self, name) < (360 if name == "angle" else np.inf):
                 raise ValueError(f"The scattering's {name} cannot be {getattr(self, name)}.")

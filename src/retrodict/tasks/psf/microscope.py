@@ -17,6 +17,7 @@ import numpy as np
 
 from ... import memory
 from ...arrays import Array, as_real
+from ...arrays.units import settle_units
 from ...io.metadata import Metadata
 from .profiles import PsfModel, per_axis
 
@@ -44,6 +45,9 @@ class WidefieldPSF(PsfModel):
     index: float | None = None
     sample_index: float | None = None
     depth: float = 0.0
+
+    def __post_init__(self) -> None:
+        settle_units(self, wavelength="nm", depth="um")
 
     def for_channel(self, metadata: Metadata, channel: int, count: int) -> Self:
         """With the file's values in the gaps, and that channel's own wavelength."""
@@ -124,6 +128,10 @@ class ConfocalPSF(WidefieldPSF):
 
     excitation: Wavelength = None
     pinhole: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settle_units(self, excitation="nm", pinhole="")
 
     def for_channel(self, metadata: Metadata, channel: int, count: int) -> Self:
         own = _own(self.excitation, metadata.excitation, channel, count, "excitation")

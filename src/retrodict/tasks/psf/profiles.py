@@ -10,6 +10,7 @@ import numpy as np
 
 from ... import memory
 from ...arrays import Array, as_real
+from ...arrays.units import in_unit, unit_of
 
 
 class PsfModel(ABC):
@@ -28,7 +29,7 @@ class Profile(PsfModel):
     fwhm: float | Sequence[float]
 
     def __post_init__(self) -> None:
-        widths = as_real(self.fwhm, "PSF's FWHM")
+        widths = as_real(in_unit(self.fwhm, unit_of(self.fwhm), "PSF's FWHM"), "PSF's FWHM")
         is_usable = np.isfinite(widths).all() and (widths >= 0).all() and widths.any()
         if not (is_usable and widths.ndim <= 1 and widths.size <= 3):
             raise ValueError(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, as_real
+from ...arrays.units import settle_units
 from .emission import T_CMB, Band
 from .units import ARCMIN, slope
 
@@ -26,6 +27,9 @@ class Instrument:
     depth: tuple[float, ...]
     #: By default, every channel is.
     polarised: tuple[bool, ...] | None = None
+
+    def __post_init__(self) -> None:
+        settle_units(self, frequencies="GHz", fwhm="arcmin", depth="uK arcmin")
 
     @classmethod
     def named(cls, name: str | Instrument) -> Instrument:
