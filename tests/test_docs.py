@@ -75,6 +75,7 @@ def readers_names(tmp_path, monkeypatch):
     }
 
 
+@pytest.mark.usefixtures("few_draws")
 @pytest.mark.filterwarnings("error::retrodict.ConvergenceWarning")
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")))
 def test_the_python_of_a_page_runs(page, readers_names, monkeypatch):

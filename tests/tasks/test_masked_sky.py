@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import healpy as hp
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import sph_harm_y
 
@@ -234,3 +235,16 @@ def test_weighted_products_match_sums_over_pixels(rng):
     sphere, weight = Sphere.healpix(4, 6), rng.random(192)
     maps = np.array([sphere.apply(mode) for mode in np.eye(49)])
     assert np.allclose(weighted_products(sphere, weight, 6), maps * weight @ maps.T)
+
+
+@pytest.mark.parametrize("nest", [False, True])
+def test_the_report_draws_the_sphere_with_north_at_the_top(nest):
+    height = hp.pix2vec(4, np.arange(192), nest=nest)[2]
+    sky = 10 * height + np.random.default_rng(0).normal(size=192)
+    post = rd.filter_sky(
+        sky, np.full(8, 100), fwhm=0, sigma=1, nest=nest, fit_dipole=False, draws=2
+    )
+    (axes,) = (one for one in post.plot("", Figure()).axes if one.get_title() == "Estimate")
+    south, north = np.array_split(axes.images[0].get_array(), 2)
+    assert axes.images[0].origin == "lower"
+    assert south.mean() < -3 < 3 < north.mean()

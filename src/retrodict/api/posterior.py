@@ -161,7 +161,7 @@ class Posterior(Result, Exportable):
         if is_on_gpu(self.estimate):
             return self._on_host().plot(title, figure)
         figure = report_figure(figure)
-        shown = panels(self.data, self.estimate, self.std(), self.residuals, self.channel_axes)
+        shown = self._panels(self.std())
         # A photograph's rows run down. Those of a FITS image or a map run up.
         is_photograph = shown["Estimate"].ndim == 3 and not self.metadata.header
         origin = "upper" if self.metadata.axes or is_photograph else "lower"
@@ -193,15 +193,20 @@ class Posterior(Result, Exportable):
         return Card(headline(record), rows, self.notes, pictures=pictures, choices=self.choices)
 
     def _pictures(self) -> dict[str, Any]:
+        return dict(list(self._panels(self.estimate).items())[:2])
+
+    def _panels(self, error: Array) -> dict[str, Array]:
+        arrays = [self.data, self.estimate, error, self.residuals]
         if (grid := str(self.choices.get("grid"))).startswith("HEALPix"):
             from ..io.healpix import nside_of
             from ..tasks.sky.pixels import Healpix
 
             pixels = Healpix(nside_of(self.data.size), nest=grid.endswith("NESTED"))
-            maps = {"Data": self.data, "Estimate": self.estimate}
-            return {name: pixels.picture(one, 400) for name, one in maps.items()}
-        shown = panels(self.data, self.estimate, self.estimate, self.data, self.channel_axes)
-        return dict(list(shown.items())[:2])
+            arrays = [pixels.picture(one, 400) for one in arrays]
+        elif grid == "Gauss-Legendre":  # whose rings start from the north
+            arrays = [one[::-1] for one in arrays]
+        data, estimate, error, residuals = arrays
+        return panels(data, estimate, error, residuals, self.channel_axes)
 
     def _on_host(self) -> Self:
         moved = {name: to_host(value) for name, value in vars(self).items() if is_on_gpu(value)}
