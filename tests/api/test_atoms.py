@@ -41,9 +41,12 @@ def test_a_result_with_no_components_saves_and_draws(tmp_path):
     assert loaded.plot(figure=Figure()).axes
 
 
-def test_the_same_seed_gives_the_same_answer(found):
-    np.testing.assert_array_equal(rd.fit_decay(TIMES, Y, **GIVEN).estimate, found.estimate)
-    assert (rd.fit_decay(TIMES, Y, seed=1, **GIVEN).estimate != found.estimate).any()
+@pytest.mark.filterwarnings("ignore::retrodict.ConvergenceWarning")
+def test_the_same_seed_gives_the_same_answer():
+    short = GIVEN | {"chains": 2, "draws": 20}
+    first, again, other = (rd.fit_decay(TIMES, Y, seed=n, **short).estimate for n in (0, 0, 1))
+    np.testing.assert_array_equal(first, again)
+    assert (first != other).any()
 
 
 def test_a_result_is_immutable_and_can_be_pickled(found):

@@ -294,6 +294,12 @@ def test_arviz_gets_the_chains_even_from_a_file(tmp_path):
     assert tree.posterior["total"].mean() == pytest.approx(found.estimate.sum(), rel=0.01)
     assert 2 * tree.sample_stats["misfit"].mean() == pytest.approx(found.chi2 + 3, abs=3)
     assert 1 / 1.5 < arviz.ess(tree, method="mean")["atoms"] / found.effective_samples < 3
+    rates = tree["components"]["rate"]
+    assert rates.dims == ("chain", "draw", "component")
+    np.testing.assert_allclose(rates.median(("chain", "draw")), found.components["rate"])
+    # A lone atom is its own component, so each chain's total can be found among its draws.
+    for chain, amplitudes in enumerate(tree["components"]["amplitude"].values[..., 0]):
+        assert np.isin(amplitudes, tree.posterior["total"][chain]).mean() > 0.1
     signal = plain_fit().to_arviz(3).posterior["signal"]
     np.testing.assert_array_equal(signal[0], plain_fit().samples(3))
 

@@ -15,13 +15,14 @@ import retrodict as rd
 
 PSF = gaussian_psf()
 DATA = observe(blobs((30, 36), sky=0), PSF)
+PART = DATA[4:14, 19:31]
 MATRIX = np.random.default_rng(0).random((12, 7))
 KINDS = {
     "mem": cache(
         lambda: rd.deconvolve(np.where(DATA[3, 3] == DATA, np.nan, DATA), PSF, method="mem")
     ),
-    "colour": lambda: rd.deconvolve(np.dstack([DATA, 2 * DATA, DATA + 9]), PSF, method="wiener"),
-    "exposures": lambda: rd.deconvolve([DATA, DATA + 0.1], PSF, method="wiener"),
+    "colour": lambda: rd.deconvolve(np.dstack([PART, 2 * PART, PART + 9]), PSF, method="wiener"),
+    "exposures": lambda: rd.deconvolve([PART, PART + 0.1], PSF, method="wiener"),
     "volume": lambda: rd.deconvolve(
         np.array([DATA[:12, :9]] * 5), np.ones((3, 3, 3)), sigma=1, method="wiener"
     ),

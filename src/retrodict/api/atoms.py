@@ -17,7 +17,7 @@ from ..io.metadata import Metadata
 from ..report.notebook import Card, Curve, fit_rows
 from ..report.residuals import judge
 from ..report.summary import atoms_headline, atoms_rows, atoms_text, component_columns
-from ..report.view import one_plane
+from ..report.view import one_plane, row_origin
 from .export import Coordinates, Exportable, to_datatree
 from .on_axes import axis_labels, components_table, curve_pictures
 from .regions import region_weights
@@ -104,6 +104,8 @@ class Atoms(Result, Exportable):
     notes: tuple[str, ...]
     seed: int
     _columns: Mapping[str, Array]
+    #: [column, chain, draw, component], for the columns that have errors; NaN where it is absent.
+    _draws: Array
     #: Other quantities as [chain, draw].
     _traces: Mapping[str, Array]
     _samples: Samples
@@ -215,7 +217,11 @@ class Atoms(Result, Exportable):
         need_extra("arviz", "Export to ArviZ")
         posterior = {"atoms": self.trace, **self._traces}
         misfit = {"misfit": posterior.pop("misfit")}
-        return to_datatree({"posterior": posterior, "sample_stats": misfit}, self.data)
+        groups = {"posterior": posterior, "sample_stats": misfit}
+        names = [name for name in self._columns if f"{name}_error" in self._columns]
+        if self._draws.size:
+            groups["components"] = dict(zip(names, self._draws, strict=True))
+        return to_datatree(groups, self.data, dims={name: ["component"] for name in names})
 
     def summary(self) -> str:
         """The components, the fit, every choice made, and how the residuals look, as text."""
@@ -229,7 +235,7 @@ class Atoms(Result, Exportable):
         shown = Shown(
             self.axes, self.strength, self.x, self.x_label, self.data, self.fit, self.residuals
         )
-        origin = "upper" if self.metadata.axes else "lower"
+        origin = row_origin(self.metadata)
         continuum = rival and (rival.estimate, rival.error)
         draw_atoms(
             figure, shown, self.estimate, self.band(), continuum, self.to_dict(), origin, title
@@ -247,7 +253,8 @@ class Atoms(Result, Exportable):
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
-        return f"<Atoms: {self.kind}, {self.p_components.argmax()} components, {state}>"
+        number = int(self.p_components.argmax())
+        return f"<Atoms: {self.kind}, {number} component{'s' * (number != 1)}, {state}>"
 
     def _card(self) -> Card:
         chances = {"p_atoms": self.p_atoms, "p_components": self.p_components}

@@ -18,7 +18,7 @@ from ..io.metadata import Metadata
 from ..report.notebook import Card, fit_rows
 from ..report.residuals import Verdict, judge
 from ..report.summary import as_text, headline, summary_text
-from ..report.view import inner_panels, is_on_grid, panels
+from ..report.view import inner_panels, is_on_grid, panels, row_origin
 from .export import Exportable, to_datatree
 from .result import Result, freeze, plain, report_figure
 from .sources import Source
@@ -162,9 +162,7 @@ class Posterior(Result, Exportable):
             return self._on_host().plot(title, figure)
         figure = report_figure(figure)
         shown = self._panels(self.std())
-        # A photograph's rows run down. Those of a FITS image or a map run up.
-        is_photograph = shown["Estimate"].ndim == 3 and not self.metadata.header
-        origin = "upper" if self.metadata.axes or is_photograph else "lower"
+        origin = row_origin(self.metadata, is_colour=shown["Estimate"].ndim == 3)
         inner = inner_panels(
             self.hidden, self.widths, self.estimate.ndim, self.channel_axes, self.choices
         )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array
+from ..io.metadata import Metadata
 from ..report.notebook import Card, html
 
 if TYPE_CHECKING:
@@ -42,11 +43,10 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         own: Any = self
-        origin = "upper" if hasattr(own, "metadata") and own.metadata.axes else "lower"
-        card = self._card()
+        card, described = self._card(), getattr(own, "metadata", Metadata())
         if unit := str(getattr(own, "estimate_unit", None) or ""):
             card = replace(card, rows={"unit": unit, **card.rows})
-        return html(repr(self)[1:-1], card, getattr(own, "settings", {}), origin)
+        return html(repr(self)[1:-1], card, getattr(own, "settings", {}), described)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -39,6 +39,7 @@ def sampled(
     parameters = described.parameters(run.model.nuisance.values(run.nuisance))
     samples = _shown(Samples.of(run.samples), run, described)
     parameters |= described.averages(samples)
+    columns, draws_by_chain = _listed(components, run, described)
     return Atoms(
         kind=described.kind,
         axes=described.axes,
@@ -69,7 +70,8 @@ def sampled(
         metadata=described.metadata,
         psf=described.psf,
         _traces=_traces(run, described),
-        _columns=_listed(components, run, described),
+        _columns=columns,
+        _draws=draws_by_chain,
         _samples=samples,
         _evidence=Later(partial(evidence, run, seed)),
         _rival=Later(rival),
@@ -101,7 +103,8 @@ def _shown(samples: Samples, run: Run, described: Description) -> Samples:
     )
 
 
-def _listed(components: Samples, run: Run, described: Description) -> Columns:
+def _listed(components: Samples, run: Run, described: Description) -> tuple[Columns, Array]:
+    """The table, and the draws of each column that has an error."""
     entries = entries_of(components, np.array(run.target.table.resolution))
     names = [*(axis.name for axis in described.axes), described.strength]
     drawn = dict(zip(names, _shown(components, run, described).atoms.T, strict=True))
@@ -113,7 +116,13 @@ def _listed(components: Samples, run: Run, described: Description) -> Columns:
     others["probability"] = np.array([len(entry) for entry in entries]) / len(components.counts)
     columns = with_intervals(list(drawn), found, others)
     order = np.argsort(columns[names[0]] if len(described.axes) == 1 else -abs(columns[names[-1]]))
-    return {name: column[order] for name, column in columns.items()}
+    draws, owners = (
+        np.full((len(drawn), len(components.counts), len(entries)), np.nan),
+        components.owners,
+    )
+    for row, index in enumerate(order):
+        draws[:, owners[entries[index]], row] = stacked[entries[index]].T
+    return {name: column[order] for name, column in columns.items()}, draws[:, run.by_chain]
 
 
 def with_intervals(names: list[str], rows: list[Array], others: Columns) -> Columns:

@@ -254,6 +254,8 @@ def _atoms_arrays(atoms: Atoms, count: int | None) -> Arrays:
         "ATOM_COUNTS": kept.counts,
         **{f"TRACE_{name.upper()}": values for name, values in atoms._traces.items()},
     }
+    if atoms._draws.size:
+        arrays["DRAWS"] = atoms._draws
     if rival := atoms._rival.get():
         arrays["CONTINUUM"] = np.array([rival.estimate, rival.error])
     return arrays
@@ -268,6 +270,7 @@ def _atoms_members(arrays: Arrays, record: Record) -> Record:
     rows = np.column_stack([table[name] for name in table.dtype.names or ()])
     return {
         "_samples": Samples(rows, arrays["ATOM_COUNTS"]),
+        "_draws": arrays.get("DRAWS", np.empty(0)),
         "_traces": {n[6:].lower(): v for n, v in arrays.items() if n.startswith("TRACE_")},
         "_evidence": Later((evidence, record["log_evidence_error"])),
         "_rival": Later(rival),

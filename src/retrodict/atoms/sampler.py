@@ -39,6 +39,8 @@ class Run:
     samples: list[Array]
     #: [sample, term], in the prior's deviations from its mean.
     nuisance: Array
+    #: [chain, draw]: the places in `samples` of each chain's own.
+    by_chain: Array
     #: The mean response, and its misfit.
     prediction: Array
     chi2: float
@@ -89,7 +91,7 @@ def sample(
     trace = _joined(rounds)
     rhat, effective, least = _judged(trace)
     converged = rhat < AGREED and least >= ENOUGH
-    samples, nuisance = _evenly(rounds, effort.kept)
+    samples, nuisance, by_chain = _evenly(rounds, effort.kept)
     every = [one for each in rounds for one in each]
     residual = np.average([s.mean_residual for s in every], 0, [len(s.trace) for s in every])
     prediction, likelihood = target.prediction(residual), start.model.likelihood
@@ -97,7 +99,7 @@ def sample(
     if isinstance(likelihood, PoissonNoise):
         chi2 = 2 * likelihood.misfit(prediction.reshape(likelihood.data.shape))
     return Run(
-        *(start.model, target, rules, members, trace, samples, nuisance),
+        *(start.model, target, rules, members, trace, samples, nuisance, by_chain),
         *(prediction, float(chi2), start.unit, rhat, effective, converged, start.notes),
     )
 
@@ -136,7 +138,7 @@ def _judged(trace: Array) -> tuple[float, float, float]:
     return max(rhats), sizes[0], min(sizes)
 
 
-def _evenly(rounds: list[list[Stretch]], count: int) -> tuple[list[Array], Array]:
+def _evenly(rounds: list[list[Stretch]], count: int) -> tuple[list[Array], Array, Array]:
     """Samples from each stretch, in proportion to its length."""
     every = [one for each in rounds for one in each]
     total, samples, nuisance = sum(len(one.trace) for one in every), [], []
@@ -145,4 +147,6 @@ def _evenly(rounds: list[list[Stretch]], count: int) -> tuple[list[Array], Array
         picks = np.linspace(len(one.samples) - 1, 0, share, endpoint=False).astype(int)[::-1]
         samples += [one.samples[pick] for pick in picks]
         nuisance.append(one.nuisance[picks])
-    return samples, np.concatenate(nuisance)
+    chains = np.repeat(np.arange(len(every)) % len(rounds[0]), [*map(len, nuisance)])
+    by_chain = np.argsort(chains, kind="stable").reshape(len(rounds[0]), -1)
+    return samples, np.concatenate(nuisance), by_chain

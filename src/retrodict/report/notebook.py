@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..io.metadata import Metadata
 from .summary import as_text
+from .view import row_origin
 
 # The most elements that are drawn along a side of an image, and along a curve.
 _IMAGE_SIDE, _CURVE_LENGTH = 512, 2**17
@@ -47,10 +49,10 @@ def fit_rows(record: Mapping[str, Any]) -> dict[str, str]:
     return rows | {"noise scale": as_text(record["noise_scale"])}
 
 
-def html(title: str, card: Card, settings: Mapping[str, Any], origin: str) -> str:
+def html(title: str, card: Card, settings: Mapping[str, Any], metadata: Metadata) -> str:
     parts = [f"<p><b>{escape(title)}</b><br>{escape(card.headline)}</p>"]
     if card.pictures:
-        names, picture = escape(", ".join(card.pictures)), _png(card.pictures, origin)
+        names, picture = escape(", ".join(card.pictures)), _png(card.pictures, metadata)
         parts.append(f'<img alt="{names}" src="data:image/png;base64,{picture}">')
     if card.table:
         heading, *rows = zip(*card.table, strict=True)
@@ -75,7 +77,7 @@ def _cells(tag: str, texts: Iterable[str]) -> str:
     return "".join(f"<{tag} {_LEFT}>{escape(text)}</{tag}>" for text in texts)
 
 
-def _png(pictures: Mapping[str, Array | Curve], origin: str) -> str:
+def _png(pictures: Mapping[str, Array | Curve], metadata: Metadata) -> str:
     from matplotlib.figure import Figure
 
     from .figure import show, stretch
@@ -85,6 +87,7 @@ def _png(pictures: Mapping[str, Array | Curve], origin: str) -> str:
     with warnings.catch_warnings(action="ignore"):  # of a script that the font lacks, or of gaps
         for axes, (name, one) in zip(grid[0], pictures.items(), strict=True):
             if not isinstance(one, Curve) and one.ndim > 1:
+                origin = row_origin(metadata, is_colour=one.ndim == 3)
                 step = -(-max(one.shape) // _IMAGE_SIDE)
                 values, (rows, columns) = one[::step, ::step], one.shape[:2]
                 low, high = (rows - 0.5, -0.5) if origin == "upper" else (-0.5, rows - 0.5)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..io.metadata import Metadata
 
 
 def panels(
@@ -61,6 +62,11 @@ def inner_panels(
         pairs = enumerate(zip(scales, hidden, strict=False), start=1)
         named = {f"Hidden field {i}: {scale:.3g} pixels": field for i, (scale, field) in pairs}
     return {name: one_plane(values, channel_axes) for name, values in named.items()}
+
+
+def row_origin(metadata: Metadata, *, is_colour: bool = False) -> str:
+    """A photograph's rows run down. Those of a FITS image or a map run up."""
+    return "upper" if metadata.axes or (is_colour and not metadata.header) else "lower"
 
 
 def one_plane(values: Array, channel_axes: tuple[int, ...]) -> Array:
