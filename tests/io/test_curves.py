@@ -60,6 +60,8 @@ def test_several_curves(read):
     [
         ("time,a,b\n12:00:01,5,1\n12:00:02,4,2\n", "'time' holds no plain numbers"),
         ("time,signal\n1,\n2,\n", "no column left for y"),
+        ("channel,counts\n1,\n2,\n", "no column left for y"),
+        ("time,signal,temperature\n1,,20\n2,,21\n", "no column left for y"),
     ],
 )
 def test_an_unusable_column_is_not_replaced_by_another(read, text, message):

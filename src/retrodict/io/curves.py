@@ -73,7 +73,8 @@ def curve_of(
     if is_all:  # a correlator fills its unused channels with zeros
         ys = [i for i in free if np.nan_to_num(table.values[:, i]).any()]
     elif not ys:
-        ys = (_called(table, free, _Y) or free)[:1]
+        # If the column that is named as y is empty, another must not stand in for it.
+        ys = (_called(table, free, _Y) or ([] if _called(table, table.empty, _Y) else free))[:1]
     if not ys:
         raise ValueError(f"{name} has no column left for y: the columns are {table.listing}.")
     if sigma is None:
@@ -107,7 +108,7 @@ def _places(table: Table, keys: Key | Sequence[Key] | None) -> list[int]:
 def _x_among(table: Table, free: Sequence[int], *, has_y: bool) -> int | None:
     """None stands for the channel number."""
     if len(free) + has_y < 2:
-        if not has_y and _called(table, free, _X):
+        if not has_y and _called(table, free, (*_X, *_CHANNEL)):
             return free[0]  # so that the lack of y is reported
         return None
     if named := _called(table, free, _X):

@@ -18,9 +18,8 @@ def read_array(name: str, *, decimal: str | None = None) -> Array:
     if is_array(name):
         return read_image(name).values
     table = read_table(name, decimal=decimal)
-    for place, heading in enumerate(table.names):
-        if heading and place not in table.numeric and place not in table.texts:
-            raise UnreadableError(name, f"column {heading!r} is empty")
+    if headings := [table.names[place] for place in table.empty if table.names[place]]:
+        raise UnreadableError(name, f"column {headings[0]!r} is empty")
     return table.values[:, table.unlabelled]
 
 

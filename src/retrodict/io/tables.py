@@ -71,6 +71,11 @@ class Table:
         return np.flatnonzero(~np.isnan(self.values).all(axis=0)).tolist()
 
     @property
+    def empty(self) -> list[int]:
+        """The places of those that hold neither numbers nor text."""
+        return sorted({*range(len(self.names))} - {*self.numeric, *self.texts})
+
+    @property
     def unlabelled(self) -> list[int]:
         """As `numeric`, less a first column that names the rows under a heading's empty corner."""
         has_labels = len(self.names) > 1 and not self.names[0] and all(self.names[1:])
