@@ -62,7 +62,7 @@ def test_a_spreadsheets_spectrum_is_deconvolved_and_its_names_stay_text():
     rows = "".join(f"{500 + x / 2};{y};2\n" for x, y in zip(X, SPECTRUM, strict=True))
     name, heading = "[red]$\\x{$.csv", "=Länge $\\x{$ (µm);counts;error\n"
     Path(name).write_text(heading + rows.replace(".", ","), "latin-1")
-    options = "--psf 3 --sigma 2 --method wiener --samples 0 --json -o out.fits --report out.svg"
+    options = "--psf 3 --method wiener --samples 0 --json -o out.fits --report out.svg"
     result = run("deconvolve", name, *options.split())
     expected = rd.deconvolve(SPECTRUM, 3, method="wiener", sigma=np.full(40, 2.0))
     assert json.loads(result.stdout) == expected.to_dict()
@@ -70,6 +70,16 @@ def test_a_spreadsheets_spectrum_is_deconvolved_and_its_names_stay_text():
     assert [header[key] for key in ("CRVAL1", "CDELT1")] == pytest.approx([500, 0.5])
     assert header["CNAME1"].encode().decode("unicode_escape") == "=Länge $\\x{$"
     assert name in Path("out.svg").read_text("utf-8")
+
+
+def test_a_pipelines_file_needs_no_options():
+    data, errors, flags = np.where(X == 9, 60.0, SPECTRUM), 1.5 + X / 40, 16 * (X == 9)
+    planes = {"SCI": data, "ERR": errors, "DQ": flags}
+    hdus = [fits.ImageHDU(values, name=name) for name, values in planes.items()]
+    fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto("a.fits")
+    result = run("deconvolve", "a.fits", "--psf", "3", "--method", "wiener", "--json")
+    expected = rd.deconvolve(data, 3, method="wiener", sigma=errors, mask=flags > 0)
+    assert json.loads(result.stdout) == expected.to_dict()
 
 
 def test_a_name_that_is_not_utf8_can_be_shown():

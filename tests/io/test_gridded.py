@@ -39,6 +39,13 @@ def test_bare_numbers_are_a_curve_or_a_matrix(read, text, values):
     assert read(text).values.tolist() == values
 
 
+def test_a_fits_table_is_taken_only_for_want_of_an_image(tmp_path):
+    rows = fits.BinTableHDU(np.rec.fromarrays([[0.0, 1, 2], [5.0, 6, 4]], names="x,y"))
+    for name, image, values in (("a", None, [5, 6, 4]), ("b", np.array([1, 2]), [1, 2])):
+        fits.HDUList([fits.PrimaryHDU(image), rows]).writeto(tmp_path / f"{name}.fits")
+        assert np.asarray(open_gridded(f"{tmp_path}/{name}.fits").values).tolist() == values
+
+
 def test_a_missing_row_is_not_closed_up(read):
     with pytest.raises(ValueError, match="even steps"):
         read("x,y\n" + "".join(f"{x},1.5\n" for x in range(50) if x != 20))

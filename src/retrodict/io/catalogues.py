@@ -19,7 +19,7 @@ from .angles import angle_in, angle_unit
 from .faults import naming, option, reading
 from .images import format_of
 from .roles import check_offers
-from .tables import Key, Table, read_table
+from .tables import Key, Table, fits_table, read_table
 
 # Whole names, in lower case and without punctuation.
 _ROLES = {
@@ -100,8 +100,8 @@ def read_shear(
     path = Path(name)
     if unknown := (columns or {}).keys() - _ROLES.keys():
         raise ValueError(f"A column's role is one of {', '.join(_ROLES)}, not {min(unknown)!r}.")
-    grid = _grid(path) if format_of(path) == "FITS" else None
-    table, images = grid or (read_table(name, block=block, decimal=decimal), [])
+    held = _fits(path) if format_of(path) == "FITS" else None
+    table, images = held or (read_table(name, block=block, decimal=decimal), [])
     with naming(path):
         places = _places(table, columns or {}, has_positions=not images)
         chosen = _chosen(table, [where] if isinstance(where, str) else where)
@@ -116,13 +116,13 @@ def read_shear(
     return replace(shapes, notes=(note,) if where else ())
 
 
-def _grid(path: Path) -> tuple[Table, list[Any]] | None:
-    """The images as columns, with the header of each; None if the file holds a table."""
+def _fits(path: Path) -> tuple[Table, list[Any]]:
+    """Its table; or else the images as columns, with the header of each."""
     from .fits_files import largest_table, opened
 
     with reading(path, "FITS"), opened(path, 6) as hdus:
-        if largest_table(hdus) is not None:
-            return None
+        if (rows := largest_table(hdus)) is not None:
+            return fits_table(rows), []
         images = [hdu for hdu in hdus if hdu.is_image and len(hdu.shape) == 2]
         if not images:
             raise ValueError("it holds no table, and no 2-D image")

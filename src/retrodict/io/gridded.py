@@ -9,7 +9,7 @@ from .curves import curve_of
 from .faults import UnreadableError
 from .images import format_of, open_image, split_extension
 from .metadata import Image, Metadata
-from .tables import Key, read_table
+from .tables import Key, is_array, read_table
 
 # How far x may stray from an even grid, in steps. Exports round it.
 _UNEVEN = 0.1
@@ -18,9 +18,10 @@ _UNEVEN = 0.1
 def open_gridded(name: str, *, decimal: str | None = None, block: Key | None = None) -> Image:
     """As `open_image`; or a table's curve, where `file.csv[COLUMN]` names y; or its matrix."""
     path, column = split_extension(name)
-    if format_of(path):
+    if is_array(name):
         return open_image(name)
-    table = read_table(path, decimal=decimal, block=block)
+    source, column = (name, None) if format_of(path) else (path, column)  # FITS's is an extension
+    table = read_table(source, decimal=decimal, block=block)
     values = table.values[:, table.unlabelled]
     if column is None and not any(_is_word(heading) for heading in table.names):
         if len(values) == 1:

@@ -170,12 +170,16 @@ def fits_table(hdu: Any) -> Table:
 
 @contextmanager
 def _table_in(path: Path, extension: str | None) -> Iterator[Any]:
-    """The HDU of a FITS file's table; None if it has none, or if an image is named."""
+    """The HDU of a FITS file's table; None if an image is named, or is there to be taken instead."""
     from .fits_files import hdu_named, largest_table, opened
 
     with reading(path, "FITS"), opened(path) as hdus:
-        hdu = largest_table(hdus) if extension is None else hdu_named(hdus, extension)
-        yield None if hdu is None or hdu.is_image else hdu
+        if extension is not None:
+            hdu = hdu_named(hdus, extension)
+            yield None if hdu.is_image else hdu
+        else:  # some programs put one pixel in the primary HDU
+            has_image = any(hdu.is_image and max(hdu.shape, default=0) > 1 for hdu in hdus)
+            yield None if has_image else largest_table(hdus)
 
 
 def _from_array(name: str) -> Table:

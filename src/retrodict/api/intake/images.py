@@ -50,8 +50,10 @@ class Images:
 
     def maps(self, noise: str, **given: Any) -> dict[str, Any]:
         """The data's own uncertainty is their sigma, unless their noise is described otherwise."""
-        if given["sigma"] is None and given["gain"] is None and noise in ("auto", "gaussian"):
-            own = [*map(sigma_of, self._given)] if self._is_listed else [sigma_of(self._given)]
+        is_described = any(given[name] is not None for name in ("sigma", "gain", "read_noise"))
+        if not is_described and noise in ("auto", "gaussian"):
+            each = self._given if self._is_listed else [self._given]
+            own = [one.sigma if isinstance(one, Image) else sigma_of(one) for one in each]
             if any(one is not None for one in own):
                 given["sigma"] = own if self._is_listed else own[0]
         return {name: self._map(one, name) for name, one in given.items()}
