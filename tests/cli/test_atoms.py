@@ -128,7 +128,7 @@ def test_chains_that_disagree_are_an_exit_status_and_lose_nothing():
         ("decay decay.csv -o out.txt", ".csv"),
         ("decay decay.csv --viscosity 1", "needs --angle"),
         ("lines decay.csv --width 1 --fwhm 1", "not both"),
-        ("sources decay.csv --psf 2", "must end in"),
+        ("sources decay.csv --psf 2 --mask none", "takes a number or a file"),
     ],
 )
 def test_bad_input_is_one_sentence(line, message):

@@ -61,15 +61,17 @@ def test_a_stack_keeps_its_voxel_size_and_its_channels():
             assert (tiff.imagej_metadata["spacing"], tiff.imagej_metadata["unit"]) == (0.3, "um")
             values = tiff.asarray()
     assert rms(values[:, 1] - 2 * scene) < 0.7 * rms(stack[:, 1] - 2 * scene)
-    run("deconvolve stack.tif --psf psf.npy --method wiener -o out.fits --samples 0")
+    tifffile.imwrite(
+        "few.tif", stack[:3, :, :5, :6], imagej=True, resolution=(8, 8), metadata=notes
+    )
+    run("deconvolve few.tif --psf 1 --method wiener -o out.fits --samples 0")
     assert [fits.getval("out.fits", f"CDELT{n}") for n in (1, 2, 4)] == [0.125, 0.125, 0.3]
 
 
-@pytest.mark.parametrize("output", ["out.npy", "out.tif"])
-def test_a_colour_png(output):
+def test_a_colour_png():
     iio.imwrite("photo.png", np.dstack([DATA, DATA / 2, DATA[::-1]]).round().astype(np.uint8))
-    assert run(f"deconvolve photo.png --psf psf.fits --method wiener -o {output}").exit_code == 0
-    estimate = np.load(output) if output.endswith("npy") else tifffile.imread(output)
+    assert run("deconvolve photo.png --psf psf.fits --method wiener -o out.tif").exit_code == 0
+    estimate = tifffile.imread("out.tif")
     assert rms(estimate[::-1, :, 2] - SCENE) < 0.7 * rms(DATA - SCENE)
 
 

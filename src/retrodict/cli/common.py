@@ -20,6 +20,15 @@ NOT_CONVERGED, BAD_INPUT = 1, 2
 _REPORT_SUFFIXES = (".png", ".pdf", ".svg")
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
+
+def text_option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def map_option(text: str) -> Any:
+    return text_option("NUMBER|FILE", text)
+
+
 Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", help="The result: .fits holds all; or .tif, .npy or .zarr."),

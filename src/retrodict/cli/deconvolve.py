@@ -22,6 +22,7 @@ from .common import (
     Samples,
     Seed,
     file_reader,
+    map_option,
     number_or,
     plain_errors,
 )
@@ -34,10 +35,6 @@ if TYPE_CHECKING:
 
 _PSFS = "A file, a Gaussian's FWHM in pixels, or moffat, widefield, confocal or stars."
 _METHODS = "auto, wiener, mem, fastmem, multiscale, wavelet, edge or pixon."
-
-
-def _each(text: str) -> Any:
-    return typer.Option(metavar="NUMBER|FILE", help=text)
 
 
 def _sizes(text: str) -> Any:
@@ -57,16 +54,18 @@ def deconvolve(
     report: Report = None,
     method: Annotated[str, typer.Option(help=_METHODS)] = "auto",
     sigma: Annotated[
-        list[str] | None, _each("The errors; by default the file's, or measured.")
+        list[str] | None, map_option("The errors; by default the file's, or measured.")
     ] = None,
     noise: Annotated[str, typer.Option(help="auto, gaussian, poisson or camera.")] = "auto",
-    mask: Annotated[list[str] | None, _each("Not zero on data to leave out.")] = None,
-    background: Annotated[list[str] | None, _each("Added to the blurred signal.")] = None,
-    exposure: Annotated[list[str] | None, _each("Multiplies the blurred signal.")] = None,
-    gain: Annotated[list[str] | None, _each("A camera's units a photon.")] = None,
-    offset: Annotated[list[str] | None, _each("A camera's level in the dark.")] = None,
-    read_noise: Annotated[list[str] | None, _each("A camera's noise in the dark.")] = None,
-    saturation: Annotated[list[str] | None, _each("Leave out data from this level up.")] = None,
+    mask: Annotated[list[str] | None, map_option("Not zero on data to leave out.")] = None,
+    background: Annotated[list[str] | None, map_option("Added to the blurred signal.")] = None,
+    exposure: Annotated[list[str] | None, map_option("Multiplies the blurred signal.")] = None,
+    gain: Annotated[list[str] | None, map_option("A camera's units a photon.")] = None,
+    offset: Annotated[list[str] | None, map_option("A camera's level in the dark.")] = None,
+    read_noise: Annotated[list[str] | None, map_option("A camera's noise in the dark.")] = None,
+    saturation: Annotated[
+        list[str] | None, map_option("Leave out data from this level up.")
+    ] = None,
     alpha: Alpha = "auto",
     boundary: Annotated[str, typer.Option(help="The frame's edges: open or periodic.")] = "open",
     channel_axis: Annotated[

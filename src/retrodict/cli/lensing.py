@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from . import common, curves, imaging
+from .common import text_option
 from .psf import numbers
-from .visibilities import column_roles, text_option
+from .visibilities import column_roles
 
 Pair = tuple[float, float] | None
 

@@ -7,14 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from . import common, curves
+from .common import text_option
 from .psf import numbers
 
 _USUAL_COMPONENTS = 5
 _INSTRUMENT = "planck, as first planned; or a table of each channel's frequency, fwhm and depth."
-
-
-def _text(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 def separate(
@@ -26,43 +23,61 @@ def separate(
     ] = None,
     report: common.Report = None,
     frequencies: Annotated[
-        str | None, _text("GHZ,...", "The channels'; by default from the headers.")
+        str | None, text_option("GHZ,...", "The channels'; by default from the headers.")
     ] = None,
     fwhm: Annotated[
-        str | None, _text("ARCMIN,...", "The beams: one for all, or one a channel.")
+        str | None, text_option("ARCMIN,...", "The beams: one for all, or one a channel.")
     ] = None,
-    depth: Annotated[str | None, _text("UK_ARCMIN,...", "The noise; else it is measured.")] = None,
-    polarised_depth: Annotated[str | None, _text("UK_ARCMIN,...", "The noise in Q and U.")] = None,
-    instrument: Annotated[str | None, _text("NAME|FILE", _INSTRUMENT)] = None,
-    bandpasses: Annotated[str | None, _text("FILE,...", "Columns of GHz and transmission.")] = None,
-    beams: Annotated[str | None, _text("FILE,...", "Columns of l and the transfer.")] = None,
-    noise: Annotated[str | None, _text("FILE,...", "Columns of l and the power in uK^2.")] = None,
-    variance: Annotated[str | None, _text("FILE,...", "Maps of the noise's variance.")] = None,
-    unit: Annotated[str | None, _text("UNIT,...", "Such as mK, K_CMB, uK_RJ or MJy/sr.")] = None,
-    column: Annotated[str | None, _text("NAME", "Of the maps' tables; a name or a number.")] = None,
+    depth: Annotated[
+        str | None, text_option("UK_ARCMIN,...", "The noise; else it is measured.")
+    ] = None,
+    polarised_depth: Annotated[
+        str | None, text_option("UK_ARCMIN,...", "The noise in Q and U.")
+    ] = None,
+    instrument: Annotated[str | None, text_option("NAME|FILE", _INSTRUMENT)] = None,
+    bandpasses: Annotated[
+        str | None, text_option("FILE,...", "Columns of GHz and transmission.")
+    ] = None,
+    beams: Annotated[str | None, text_option("FILE,...", "Columns of l and the transfer.")] = None,
+    noise: Annotated[
+        str | None, text_option("FILE,...", "Columns of l and the power in uK^2.")
+    ] = None,
+    variance: Annotated[
+        str | None, text_option("FILE,...", "Maps of the noise's variance.")
+    ] = None,
+    unit: Annotated[
+        str | None, text_option("UNIT,...", "Such as mK, K_CMB, uK_RJ or MJy/sr.")
+    ] = None,
+    column: Annotated[
+        str | None, text_option("NAME", "Of the maps' tables; a name or a number.")
+    ] = None,
     nest: Annotated[
         bool | None, typer.Option("--nest/--ring", help="For maps that do not say.")
     ] = None,
-    pixel: Annotated[float | None, _text("ARCMIN", "The side of a patch's pixels.")] = None,
+    pixel: Annotated[float | None, text_option("ARCMIN", "The side of a patch's pixels.")] = None,
     periodic: Annotated[bool, typer.Option("--periodic", help="The patch wraps round.")] = False,
     pixel_window: Annotated[bool, typer.Option(help="Pixels are means over their area.")] = True,
-    mask: Annotated[str | None, _text("FILE[:COLUMN]", "Not zero on what is left out.")] = None,
-    keep: Annotated[str | None, _text("FILE[:COLUMN]", "1 on what is used, as is usual.")] = None,
+    mask: Annotated[
+        str | None, text_option("FILE[:COLUMN]", "Not zero on what is left out.")
+    ] = None,
+    keep: Annotated[
+        str | None, text_option("FILE[:COLUMN]", "1 on what is used, as is usual.")
+    ] = None,
     lmax: Annotated[int | None, typer.Option(help="The greatest multipole.")] = None,
-    fwhm_out: Annotated[float | None, _text("ARCMIN", "The results' beam.")] = None,
-    method: Annotated[str, _text("NAME", "auto, fastmem or wiener.")] = "auto",
+    fwhm_out: Annotated[float | None, text_option("ARCMIN", "The results' beam.")] = None,
+    method: Annotated[str, text_option("NAME", "auto, fastmem or wiener.")] = "auto",
     components: Annotated[
-        str | None, _text("LIST", "Such as cmb,sz,dust; NAME=FILE gives a value a channel.")
+        str | None, text_option("LIST", "Such as cmb,sz,dust; NAME=FILE gives a value a channel.")
     ] = None,
     indices: Annotated[
-        str | None, _text("LIST", "To start from, as dust=1.5,dust.temperature=18.")
+        str | None, text_option("LIST", "To start from, as dust=1.5,dust.temperature=18.")
     ] = None,
     fit_indices: Annotated[
         bool, typer.Option(help="Fit the spectral indices, or hold them.")
     ] = True,
     derivatives: Annotated[bool, typer.Option(help="Let the indices vary over the sky.")] = True,
-    spectra: Annotated[str | None, _text("NAME=FILE,...", "Columns of l and C_l.")] = None,
-    point_sources: Annotated[str, _text("WHAT", "subtract, mask or none.")] = "subtract",
+    spectra: Annotated[str | None, text_option("NAME=FILE,...", "Columns of l and C_l.")] = None,
+    point_sources: Annotated[str, text_option("WHAT", "subtract, mask or none.")] = "subtract",
     decimal: curves.Decimal = None,
     block: curves.Block = None,
     samples: common.Samples = None,

@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 _METHODS = "auto (the default), mem, wiener, fastmem, multiscale, wavelet, edge, pixon or atoms."
 
 
-def _number_or_file(text: str) -> Any:
-    return typer.Option(metavar="NUMBER|FILE", help=text)
-
-
 def _per_datum(text: str) -> Any:
     return typer.Option(metavar="NUMBER|NAME|FILE", help=text)
 
@@ -53,9 +49,9 @@ def solve(
     prior: Annotated[
         str | None, typer.Option(help="gaussian, entropy or signed, in place of a method.")
     ] = None,
-    model: Annotated[str | None, _number_or_file("An entropy's model.")] = None,
+    model: Annotated[str | None, common.map_option("An entropy's model.")] = None,
     variance: Annotated[
-        str | None, _number_or_file("A Gaussian prior's, or its covariance.")
+        str | None, common.map_option("A Gaussian prior's, or its covariance.")
     ] = None,
     alpha: common.Alpha = "auto",
     outliers: common.Outliers = True,

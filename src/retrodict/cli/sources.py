@@ -6,11 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from . import common, curves
+from .common import map_option
 from .psf import numbers, parse_psfs
-
-
-def _map(text: str) -> Any:
-    return typer.Option(metavar="NUMBER|FILE", help=text)
 
 
 def sources(
@@ -21,15 +18,19 @@ def sources(
     ],
     output: common.TableOutput = None,
     report: common.Report = None,
-    sigma: Annotated[str | None, _map("The errors; by default the file's, or measured.")] = None,
+    sigma: Annotated[
+        str | None, map_option("The errors; by default the file's, or measured.")
+    ] = None,
     noise: Annotated[str, typer.Option(help="auto, gaussian, poisson or camera.")] = "auto",
-    mask: Annotated[str | None, _map("Not zero on data to leave out.")] = None,
-    background: Annotated[str | None, _map("A known one; by default a sky is fitted.")] = None,
-    exposure: Annotated[str | None, _map("Multiplies the sources' light.")] = None,
-    gain: Annotated[str | None, _map("A camera's units a photon.")] = None,
-    offset: Annotated[str | None, _map("A camera's level in the dark.")] = None,
-    read_noise: Annotated[str | None, _map("A camera's noise in the dark.")] = None,
-    saturation: Annotated[str | None, _map("Leave out data from this level up.")] = None,
+    mask: Annotated[str | None, map_option("Not zero on data to leave out.")] = None,
+    background: Annotated[
+        str | None, map_option("A known one; by default a sky is fitted.")
+    ] = None,
+    exposure: Annotated[str | None, map_option("Multiplies the sources' light.")] = None,
+    gain: Annotated[str | None, map_option("A camera's units a photon.")] = None,
+    offset: Annotated[str | None, map_option("A camera's level in the dark.")] = None,
+    read_noise: Annotated[str | None, map_option("A camera's noise in the dark.")] = None,
+    saturation: Annotated[str | None, map_option("Leave out data from this level up.")] = None,
     fwhm: Annotated[
         str | None, typer.Option(metavar="N|Y,X", help="For --psf moffat, in pixels.")
     ] = None,

@@ -8,11 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from . import common, curves, imaging
+from .common import text_option
 from .psf import numbers
-
-
-def text_option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 def visibilities(

@@ -170,7 +170,7 @@ def fits_table(hdu: Any) -> Table:
 
 @contextmanager
 def _table_in(path: Path, extension: str | None) -> Iterator[Any]:
-    """The HDU of a FITS file's table; None if an image is named, or is there to be taken instead."""
+    """The HDU of a FITS file's table; None if an image is named, or is there instead."""
     from .fits_files import hdu_named, largest_table, opened
 
     with reading(path, "FITS"), opened(path) as hdus:
