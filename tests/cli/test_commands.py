@@ -64,7 +64,7 @@ def test_a_stack_keeps_its_voxel_size_and_its_channels():
     tifffile.imwrite(
         "few.tif", stack[:3, :, :5, :6], imagej=True, resolution=(8, 8), metadata=notes
     )
-    run("deconvolve few.tif --psf 1 --method wiener -o out.fits --samples 0")
+    run("deconvolve few.tif --psf 1 --sigma 1 --method wiener -o out.fits --samples 0")
     assert [fits.getval("out.fits", f"CDELT{n}") for n in (1, 2, 4)] == [0.125, 0.125, 0.3]
 
 

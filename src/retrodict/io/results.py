@@ -12,7 +12,7 @@ from astropy.io import fits
 
 from ..arrays import Array
 from ..extras import need_dask
-from .faults import UnreadableError, reading
+from .faults import UnreadableError, naming, reading
 from .fits import image_header
 from .fits_files import BLOCK, opened
 from .images import format_of
@@ -111,7 +111,8 @@ def _read_fits(path: Path) -> tuple[Any, dict[str, Array], dict[str, Any]]:
             return version, {}, {}
         named = {}
         if "RDBARE" not in hdus[0].header:
-            require_unpacked(path, 2.1)
+            with naming(path):
+                require_unpacked(path, 2.1)
             named = {"ESTIMATE": hdus[0]} | {h.name: h for h in hdus[1:] if h.name != "RECORD"}
         try:
             record = json.loads(hdus["RECORD"].data.tobytes())
