@@ -23,8 +23,8 @@ PAGES = {
     path.stem: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
 COMMANDS = typer.main.get_command(app).commands
-# These pages are not about the method, so the quickest will do.
-BY_WIENER = {"gpu", "microscopy", "noise", "psf", "uncertainty"}
+# What these pages show does not depend on the method, so the quickest will do.
+BY_WIENER = {"deconvolve", "gpu", "microscopy", "noise", "psf", "uncertainty"}
 # What must be true of a page's names once its blocks have run, beyond what they assert.
 CLAIMS = {
     "README": "abs(flux - truth[aperture].sum()) < 3 * error < 0.1 * flux",

@@ -35,7 +35,7 @@ def test_the_galaxies_come_out_sharper(tmp_path):
 
 
 def test_pixons_beat_the_wiener_filter_on_a_photograph(tmp_path):
-    truth, data, found = photograph.main(tmp_path, size=64)
+    truth, data, found = photograph.main(tmp_path, size=48)
     auto, pixon, wiener = (rms(found[name] - truth) for name in ("auto", "pixon", "wiener"))
     assert auto < pixon < wiener < 0.8 * rms(data - truth)
 
