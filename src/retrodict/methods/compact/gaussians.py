@@ -7,11 +7,13 @@ gives their evidence.
 
 from dataclasses import dataclass
 from math import lgamma
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array
 from ...likelihoods import GaussianNoise
+from ...solvers.marquardt import Damping, minimise
 from ..smoothing import smoothed
 from .view import View
 
@@ -22,6 +24,7 @@ _OUTSIDE = 2e-4
 # If the data must first be compressed for them.
 _MOST_PIXELS = 2000
 _MOST_STEPS, _SETTLED = 30, 0.05
+_DAMPING = Damping(0.01, 5, 5, 1e4)
 _DECISIVE = 3.0
 _RESTARTS = 5
 # Each fit is one of many near optima, and sharper than their mean, so the weights are softened.
@@ -86,27 +89,24 @@ class _Fitter:
         return settings
 
     def fit(self, settings: Array) -> Mixture:
-        """By Levenberg and Marquardt's method."""
-        precision, damping = np.kron(np.eye(len(settings)), self._precision), 1e-2
-        cost, residuals, parts = self._cost(settings)
-        for _ in range(_MOST_STEPS):
-            slopes = self._slopes(settings, *parts)
-            curvature = slopes @ slopes.T + precision
-            descent = slopes @ residuals - precision @ (settings - self._mean).ravel()
-            while True:
-                step = np.linalg.solve(curvature + damping * np.diag(curvature.diagonal()), descent)
-                moved = settings + step.reshape(settings.shape)
-                moved[:, 0] = moved[:, 0].clip(max=self._mean[0] + 8)
-                moved[:, 3:5] = moved[:, 3:5].clip(np.log(_NARROWEST), self._widest)
-                trial = self._cost(moved)
-                if trial[0] < cost or damping > 1e4:
-                    break
-                damping *= 5
-            gain, damping = cost - trial[0], damping / 5
-            if gain > 0:
-                settings, (cost, residuals, parts) = moved, trial
-            if gain < _SETTLED + 1e-3 * max(cost - self._likelihood.count, 0):
-                break
+        precision = np.kron(np.eye(len(settings)), self._precision)
+
+        def linearise(settings: Array, trial: Any) -> tuple[Array, Array]:
+            slopes = self._slopes(settings, *trial[2])
+            descent = slopes @ trial[1] - precision @ (settings - self._mean).ravel()
+            return slopes @ slopes.T + precision, descent
+
+        def confine(moved: Array) -> Array:
+            moved[:, 0] = moved[:, 0].clip(max=self._mean[0] + 8)
+            moved[:, 3:5] = moved[:, 3:5].clip(np.log(_NARROWEST), self._widest)
+            return moved
+
+        def settled(cost: float) -> float:
+            return _SETTLED + 1e-3 * max(cost - self._likelihood.count, 0)
+
+        settings, (cost, _, parts), curvature = minimise(
+            settings, self._cost, linearise, confine, settled, _DAMPING, _MOST_STEPS
+        )
         volume = np.linalg.slogdet(curvature)[1] - np.linalg.slogdet(precision)[1]
         image = np.zeros(self.support.shape)
         image[self.support] = parts[0].sum(axis=0)

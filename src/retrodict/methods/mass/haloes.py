@@ -7,10 +7,12 @@ y, x, ln radius, ln bend and two ellipticities. Laplace's method gives the evide
 
 from dataclasses import dataclass
 from math import lgamma
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, Shape
+from ...solvers.marquardt import Damping, minimise
 from ..smoothing import smoothed
 from .view import View
 
@@ -20,6 +22,7 @@ _CORE = 0.35
 _HEIGHT, _BEND = 0.1, 0.4
 _SPREADS = np.array([1.0, np.inf, np.inf, 0.7, 0.5, 0.22, 0.22])
 _MOST_STEPS, _SETTLED = 15, 0.1
+_DAMPING = Damping(0.03, 6, 4, 1e3)
 # A peak of fewer errors starts no halo; and the search ends so many nats under the best.
 _FAINTEST, _HOPELESS = 2.5, 1.5
 _SLIGHT = 0.02
@@ -85,32 +88,26 @@ class _Fitter:
         return np.array([np.log(height), y, x, np.log(width), np.log(_BEND), 0, 0])
 
     def fit(self, settings: Array, known: Array, most_steps: int) -> _Optimum:
-        """By Levenberg and Marquardt's method, with the mass `known` held."""
-        view, damping = self._view, 0.03
+        """With the mass `known` held."""
+        view = self._view
         precision, pull = (np.tile(v, len(settings)) for v in (self._spreads**-2, self._pull))
-        cost, image, residuals = self._cost(settings, known)
-        for _ in range(most_steps):
-            derivative = view.response.linearise(image)
-            slopes = np.array(
-                [
-                    (self._root_weight * derivative.apply(s)).ravel()
-                    for s in _slopes(settings, view.shape)
-                ]
-            )
-            curvature = slopes @ slopes.T + np.diag(precision)
-            descent = slopes @ residuals.ravel() - pull * (settings - self._mean).ravel()
-            while True:
-                step = np.linalg.solve(curvature + damping * np.diag(curvature.diagonal()), descent)
-                moved = np.clip(settings + step.reshape(settings.shape), self._low, self._high)
-                trial = self._cost(moved, known)
-                if trial[0] < cost or damping > 1e3:
-                    break
-                damping *= 6
-            gain, damping = cost - trial[0], damping / 4
-            if gain > 0:
-                settings, (cost, image, residuals) = moved, trial
-            if gain < _SETTLED:
-                break
+
+        def linearise(settings: Array, trial: Any) -> tuple[Array, Array]:
+            derivative = view.response.linearise(trial[1])
+            changes = map(derivative.apply, _slopes(settings, view.shape))
+            slopes = np.array([(self._root_weight * change).ravel() for change in changes])
+            descent = slopes @ trial[2].ravel() - pull * (settings - self._mean).ravel()
+            return slopes @ slopes.T + np.diag(precision), descent
+
+        settings, (cost, _, _), curvature = minimise(
+            settings,
+            lambda moved: self._cost(moved, known),
+            linearise,
+            lambda moved: moved.clip(self._low, self._high),
+            lambda _: _SETTLED,
+            _DAMPING,
+            most_steps,
+        )
         covariance = np.linalg.inv(curvature)
         volume = np.linalg.slogdet(curvature)[1] - np.log(precision).sum()
         evidence = view.noise.log_normalisation() + lgamma(len(settings) + 1) - cost - volume / 2
