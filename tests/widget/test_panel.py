@@ -123,7 +123,7 @@ def test_bad_input_is_a_message_and_adds_nothing(viewer, panel):
 
     assert not panel.button.isEnabled()
     viewer.add_image(DATA)
-    for kind, words in ("Another layer", "Open the PSF"), ("Widefield", "needs the voxel size"):
+    for kind, words in ("Another layer", "Open the PSF"), ("Widefield", "the layer's scale"):
         panel.kind.setCurrentText(kind)
         panel.button.click()
         finish(panel)

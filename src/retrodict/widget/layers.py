@@ -67,8 +67,11 @@ def deconvolved(
 ) -> Finished:
     """`psf` is a layer's snapshot, or anything that `deconvolve` takes."""
     progress("Reading")
+    image = layer.image()
+    if isinstance(psf, api.WidefieldPSF) and not image.metadata.micrometres:
+        raise ValueError("A microscope's PSF needs the voxel size: set the layer's scale to it.")
     post = api.deconvolve(
-        layer.image(),
+        image,
         psf.image() if isinstance(psf, Snapshot) else psf,
         method=method,
         channel_axis=layer.channel_axes(space),
