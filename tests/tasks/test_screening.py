@@ -48,3 +48,11 @@ def test_hot_and_dead_pixels_and_a_cosmic_ray_are_outliers():
     data[bad] += 60
     data[10, 25], bad[10, 25] = 0, True
     np.testing.assert_array_equal(find_outliers(data, ONE, psf), bad)
+
+
+@pytest.mark.parametrize("rows", range(400, 404))
+def test_a_hot_pixel_is_found_in_the_last_row_of_any_number(rows, rng):
+    data = rng.normal(10, 1, (rows, 250))
+    data[-1, 100] = 500
+    found = find_outliers(data, np.ones(()), gaussian_psf())
+    assert np.argwhere(found).tolist() == [[rows - 1, 100]]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array
+from ..arrays import Array, is_on_gpu
 from ..arrays.units import in_unit
-from ..io.metadata import Image
+from ..io.metadata import Image, values_of
 from ..methods.options import Options, Progress, quietly
 from ..operators.convolution import Boundary
 from ..scale.varying import PsfGrid
@@ -193,7 +193,7 @@ def deconvolve(
 def _is_on_gpu(given: Any) -> bool:
     if isinstance(given, list | tuple):
         return any(map(_is_on_gpu, given))
-    return hasattr(given.values if isinstance(given, Image) else given, "__cuda_array_interface__")
+    return is_on_gpu(values_of(given))
 
 
 def _fit(

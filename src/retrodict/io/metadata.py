@@ -78,3 +78,8 @@ class Image:
     metadata: Metadata = Metadata()
     #: The errors, where the file holds them.
     sigma: Array | None = None
+
+
+def values_of(thing: Any) -> Any:
+    """An image's array; anything else as it is."""
+    return thing.values if isinstance(thing, Image) else thing

@@ -12,7 +12,7 @@ import numpy as np
 from .. import memory
 from ..arrays import Array, Shape, as_numbers, as_real
 from ..io.finer import on_finer_grid
-from ..io.metadata import Image, Metadata
+from ..io.metadata import Image, Metadata, values_of
 from ..io.stored import Stored, Window, shape_of
 from ..likelihoods.base import NoDataError
 from ..methods import Options
@@ -88,7 +88,7 @@ class Frames:
         if isinstance(psf, PsfGrid):
             psf = psf.at([0.5] * len(psf.shape))
         elif callable(psf):
-            first = _values(data[0] if isinstance(data, list | tuple) else data)
+            first = values_of(data[0] if isinstance(data, list | tuple) else data)
             psf = psf(tuple((n - 1) / 2 for n in np.shape(first) or np.shape(data)))
         self._inputs = inputs = self._sorted(psf)
         self.layout, self.field = inputs.layout, inputs.layout.field
@@ -174,7 +174,7 @@ class Frames:
         """For each frame."""
         if given is None:
             return [None] * self.count
-        source = _unread(_values(given), name)
+        source = _unread(values_of(given), name)
         long = [n for n in source.shape if n != 1]
         if long == [n for n in layout.shape if n != 1]:
             axes = [axis for axis, n in enumerate(layout.shape) if n != 1]
@@ -257,10 +257,6 @@ def _private(values: Any, name: str) -> Any:
 
 def _read(source: Stored, index: Window, shape: Shape) -> Array:
     return source[index].reshape(shape)
-
-
-def _values(thing: Any) -> Any:
-    return thing.values if isinstance(thing, Image) else thing
 
 
 def _as_given(source: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Shape, as_real
-from ..io.metadata import Image
+from ..io.metadata import Image, values_of
 
 
 class PsfGrid:
@@ -30,7 +30,9 @@ class PsfGrid:
         listed = list(psfs) if isinstance(psfs, list | tuple) else None
         first = listed[0] if listed else psfs
         self._metadata = first.metadata if listed and isinstance(first, Image) else None
-        values = as_real(_values(psfs) if listed is None else [*map(_values, listed)], "PSF grid")
+        values = as_real(
+            values_of(psfs) if listed is None else [*map(values_of, listed)], "PSF grid"
+        )
         if values.shape[: len(cells)] != self.shape:
             if values.shape[:1] != (prod(self.shape),):
                 raise ValueError(
@@ -43,16 +45,12 @@ class PsfGrid:
             if not (sums > 0).all():
                 raise ValueError("Each PSF of a grid must be finite, and pass a positive flux.")
             values = values / sums
-        self._values = values
+        self.values_of = values
 
     def at(self, fractions: Sequence[float]) -> Any:
         """At a place given as a fraction of the way along each of the grid's axes."""
-        values = self._values
+        values = self.values_of
         for fraction, count in zip(fractions, self.shape, strict=True):
             place = np.clip(fraction * count - 0.5, 0, count - 1)
             values = np.tensordot((1 - abs(np.arange(count) - place)).clip(0), values, 1)
         return values if self._metadata is None else Image(values, self._metadata)
-
-
-def _values(psf: Any) -> Any:
-    return psf.values if isinstance(psf, Image) else psf

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape, as_numbers, device_of
-from ..io.metadata import Image, Metadata
+from ..io.metadata import Image, Metadata, values_of
 from .layout import Layout, find_layout, per_exposure, space_of
 from .psf.microscope import WidefieldPSF
 from .psf.profiles import Profile, PsfModel
@@ -35,7 +35,9 @@ class Inputs:
             per_exposure(given, len(self.images), layout.shape, name) if self.is_listed else [given]
         )
         absent: list[Array | None] = [None] * prod(layout.channels)
-        return [absent if one is None else [*layout.split_map(_values(one), name)] for one in each]
+        return [
+            absent if one is None else [*layout.split_map(values_of(one), name)] for one in each
+        ]
 
 
 def sort_inputs(
@@ -55,9 +57,9 @@ def sort_inputs(
     else:
         is_array = not isinstance(psf, PsfModel | str | tuple)
         is_listed = _is_list(data) and not (
-            is_array and np.ndim(_values(psf)) > np.ndim(_values(first))
+            is_array and np.ndim(values_of(psf)) > np.ndim(values_of(first))
         )
-    images = [convert(_values(one), "data") for one in (data if is_listed else [data])]
+    images = [convert(values_of(one), "data") for one in (data if is_listed else [data])]
     given = list(psf) if is_listed and _is_list(psf) else [psf] * len(images)
     if len(given) != len(images):
         raise ValueError(f"There are {len(images)} exposures but {len(given)} PSFs.")
@@ -72,7 +74,7 @@ def sort_inputs(
     layout = find_layout(shape, _psf_shape(sources[0][0], shape, channel_axis), channel_axis)
     layout = replace(layout, colour_axis=metadata.colour_axis)
     by_channel = [_by_channel(each, layout, metadata) for each in sources]
-    return Inputs(images, by_channel, layout, metadata, is_listed, device_of(_values(first)))
+    return Inputs(images, by_channel, layout, metadata, is_listed, device_of(values_of(first)))
 
 
 def _by_colour(psf: Any) -> list[Any]:
@@ -138,7 +140,3 @@ def _is_list(thing: Any) -> bool:
             isinstance(item, Image | PsfModel | str) or getattr(item, "ndim", 0) for item in thing
         )
     )
-
-
-def _values(thing: Any) -> Any:
-    return thing.values if isinstance(thing, Image) else thing

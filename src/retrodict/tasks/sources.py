@@ -13,7 +13,7 @@ from ..arrays import Array, Shape, as_map, as_real
 from ..atoms.axis import Axis
 from ..atoms.footprints import Footprints, nodes, tabulate_local
 from ..atoms.model import Model, Nuisance
-from ..io.metadata import Image, Metadata
+from ..io.metadata import Image, Metadata, values_of
 from ..likelihoods import Likelihood
 from .background import as_nuisance, fitted, rough_errors, splines
 from .description import Columns, Description, compared_directly
@@ -47,7 +47,7 @@ class Settings:
 
 def describe(data: Any, psf: Any, settings: Settings) -> Description:
     metadata = data.metadata if isinstance(data, Image) else Metadata()
-    given_values = data.values if isinstance(data, Image) else data
+    given_values = values_of(data)
     size = prod(getattr(given_values, "shape", ()))
     memory.require(_BYTES_A_PIXEL * size, f"a search of {size} pixels", "cut out a part")
     values = as_real(given_values, "data")
@@ -60,9 +60,7 @@ def describe(data: Any, psf: Any, settings: Settings) -> Description:
     shape, ndim = values.shape, values.ndim
     defaults = {"background": np.zeros(()), "exposure": np.ones(())}
     maps: dict[str, Any] = {
-        name: defaults.get(name)
-        if given is None
-        else as_map(given.values if isinstance(given, Image) else given, shape, name)
+        name: defaults.get(name) if given is None else as_map(values_of(given), shape, name)
         for name, given in settings.maps.items()
     }
     exposure = Exposure(values, **maps).with_gaps()

@@ -54,7 +54,7 @@ def _jumps(data: Array, sigma: Array | None) -> Array:
     cut = int(np.argmax(data.shape))
     rows = max(_SLAB * data.shape[cut] // data.size, 8)
     for start in range(0, data.shape[cut], rows):
-        first = max(start - 1, 0)
+        first = max(min(start - 1, data.shape[cut] - 3), 0)  # a last slab may be one row
         inner, outer, within = (
             (slice(None),) * cut + (part,)
             for part in (
