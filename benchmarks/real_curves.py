@@ -46,15 +46,14 @@ def radii():
     return np.array([one.parameters["radius"][0] for one in found])
 
 
-def gamma_rays():
-    """Also how far the strongest component near each known line is from it."""
+def gamma_rays(low=0, high=np.inf):
+    """Also how far the strongest component near each known line, in this range, is from it."""
     curve = rd.read_curve(FOLDER / "lines" / "Mendocino.Spe")
-    found = rd.fit_lines(curve.x, curve.y)
-    table = found.components
-    is_near = abs(np.array(table["position"]) - GAMMA_LINES[:, None]) < 3
-    return found, np.array(table["position"])[
-        (is_near * table["flux"].data).argmax(axis=1)
-    ] - GAMMA_LINES
+    known, used = ((low <= energy) & (energy <= high) for energy in (GAMMA_LINES, curve.x))
+    found, lines = rd.fit_lines(curve.x[used], curve.y[used]), GAMMA_LINES[known]
+    places, fluxes = (np.array(found.components[name]) for name in ("position", "flux"))
+    is_near = abs(places - lines[:, None]) < 3
+    return found, places[(is_near * fluxes).argmax(axis=1)] - lines
 
 
 def cement(method="atoms"):

@@ -12,6 +12,7 @@ from pathlib import Path
 import ducc0
 import numpy as np
 from speed import iteration, photograph, richardson_lucy_step, stack, star_field, timed
+from yardstick import images
 
 import retrodict as rd
 
@@ -91,14 +92,14 @@ def stars():
     _beside_richardson_lucy(star_field(2048, 6))
 
 
-def volumes():
+def volumes(cases=images.VOLUMES):
     """Beside DIPlib's Richardson-Lucy with all its defaults."""
     import diplib
 
-    for case in ("vol-g6-40", "vol-g6-25", "vol-wf-P"):
+    for case in cases:
         problem = stack((64, 256, 256), case)
-        images = (diplib.Image(a.astype(np.float32), None) for a in (problem.data, problem.psf))
-        found, theirs = timed(diplib.RichardsonLucy, *images)
+        arrays = (diplib.Image(a.astype(np.float32), None) for a in (problem.data, problem.psf))
+        found, theirs = timed(diplib.RichardsonLucy, *arrays)
         print(f"{case}: DIPlib {theirs:.0f} s, {problem.psnr(np.asarray(found)):.2f} dB", end="")
         for method in ("mem", "auto"):
             psnr, seconds, _ = alone(problem, method)

@@ -60,7 +60,7 @@ CASES = {
     "gaps": (DATA, PSF, {"method": "wiener", "mask": np.indices(DATA.shape).sum(0) % 7 == 0}),
     "exposures": ([DATA, observe(SCENE, PSF, 2, 1)], PSF, {"sigma": [1, 2], **FIXED}),
     "channels": (np.stack([DATA, DATA[::-1]], -1), PSF, {"method": "wiener", "oversample": 2}),
-    "line": (observe(blobs((90,)), PSF[7] / PSF[7].sum()), PSF[7], {"alpha": "classic"}),
+    "line": (observe(blobs((90,)), PSF[7] / PSF[7].sum()), PSF[7], FIXED),
     "volume": (observe(blobs((12, 15, 16)), gaussian_psf(3, 7, 3)), 3.0, FIXED),
 }  # fmt: skip
 

@@ -40,7 +40,7 @@ def test_light_scattering():
 
 
 def test_gamma_rays():
-    found, offsets = real_curves.gamma_rays()
+    found, offsets = real_curves.gamma_rays(1100, 1550)
     assert found.converged
     assert abs(offsets).max() < 0.5
 

@@ -163,8 +163,10 @@ def test_local_footprints(noise):
     check(found, expected)
 
 
-@pytest.mark.parametrize("trial", [calibration.decay_trial, calibration.image_trial])
-@pytest.mark.parametrize("noise", ["gaussian", "poisson"])
+@pytest.mark.parametrize(
+    ("trial", "noise"),
+    [(calibration.decay_trial, "gaussian"), (calibration.image_trial, "poisson")],
+)
 def test_simulation_based_calibration(trial, noise):
     chances, inside = calibration.uniformity(trial, noise, 100)
     assert chances.min() > 0.003

@@ -13,6 +13,8 @@ from typer.testing import CliRunner
 import retrodict as rd
 from retrodict.cli import app
 
+pytestmark = pytest.mark.usefixtures("few_draws")
+
 PSF = gaussian_psf()
 SCENE = blobs((30, 40))
 DATA = observe(SCENE, PSF)

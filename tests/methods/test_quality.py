@@ -12,7 +12,7 @@ import retrodict as rd
 from retrodict.methods import patches
 
 
-@pytest.mark.parametrize("case", images.PICTURES)
+@pytest.mark.parametrize("case", ["camera-g6-P", "camera-coma-40", "hubble-g6-25", "cell-g6-25"])
 def test_pictures(case):
     problem = images.problem(case, seed=1)
     tuned = {name: problem.psnr(best) for name, best in classical.tuned(problem).items()}

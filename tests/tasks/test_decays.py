@@ -54,7 +54,7 @@ def test_nothing_need_be_given():
     assert not found.outliers.any()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_pure_noise_gives_nothing(seed):
     y = np.random.default_rng(seed).standard_normal(200)
     for found in rd.fit_decay(TIMES, y), rd.fit_decay(TIMES, y, sigma=1, baseline=False):

@@ -32,9 +32,13 @@ def test_a_flat_image_stays_flat_to_its_edges(method, shape, options):
     np.testing.assert_allclose(post.estimate, 100, rtol=1e-3)
 
 
+# Without the search, where the test is of what goes into a method.
+QUICK = {"sigma": 1, "method": "mem", "alpha": 0.003, "width": 1}
+
+
 @pytest.fixture(scope="module")
 def reference():
-    return rd.deconvolve(DATA, PSF, sigma=1, method="mem")
+    return rd.deconvolve(DATA, PSF, **QUICK)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +69,7 @@ def test_a_star_just_outside_the_frame_stays_outside(rng):
 
 @pytest.mark.parametrize("shift", [0.5, 0, -0.5])
 def test_an_even_psf_does_not_shift_the_answer(shift):
-    post = rd.deconvolve(DATA, gaussian_psf(size=16, shift=shift), sigma=1, method="mem")
+    post = rd.deconvolve(DATA, gaussian_psf(size=16, shift=shift), **QUICK)
     near = disc(SCENE.shape, (14, 42), 5)
     np.testing.assert_allclose(centroid((post.estimate - 10) * near), (14, 42), atol=0.08)
     assert "off centre" not in post.summary()
@@ -91,7 +95,7 @@ def test_an_off_centre_psf_is_used_as_given_and_reported():
     ids=["unnormalised", "pedestal", "over-subtracted", "noisy wings", "huge", "unit axes"],
 )
 def test_psfs_as_they_arrive(psf, note, reference):
-    post = rd.deconvolve(DATA, psf, sigma=1, method="mem")
+    post = rd.deconvolve(DATA, psf, **QUICK)
     assert rms(post.estimate - SCENE) < 1.15 * rms(reference.estimate - SCENE)
     assert note in post.summary()
 
@@ -219,7 +223,7 @@ def test_a_fixed_alpha_with_no_kernel_is_plain_inference():
 
 @pytest.mark.parametrize("rule", ["historic", "classic", "risk"])
 def test_each_rule_sets_alpha(rule):
-    post = rd.deconvolve(DATA, PSF, sigma=1.03, method="mem", alpha=rule)
+    post = rd.deconvolve(DATA, PSF, sigma=1.03, method="mem", alpha=rule, width=0)
     assert (post.rule, post.converged) == (rule, True)
     if rule == "historic":
         assert post.chi2 == pytest.approx(DATA.size, rel=0.005)

@@ -17,6 +17,8 @@ from retrodict.tasks.noise.saturation import find_full_scale
 from retrodict.tasks.noise.whiten import whitened, whitening_taps
 
 ONE = np.ones(())
+pytestmark = pytest.mark.usefixtures("few_draws")
+
 PSF = gaussian_psf()
 PICTURE = pictures.camera()[64:192, 128:256].astype(float)
 SMOOTHINGS = {"slight": [0.85, 0.15], "bilinear": [1, 1], "gaussian": gaussian_psf(2, 9, 1)}

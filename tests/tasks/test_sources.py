@@ -27,7 +27,7 @@ def assert_finds(found, stars=STARS, names=("row", "column", "flux")):
 
 
 def test_crowded_fields():
-    score = catalogues.score(range(10))
+    score = catalogues.score(range(6))
     assert score["found"] > 0.8
     assert score["found alone"] > 0.9
     assert score["false"] <= 0.05

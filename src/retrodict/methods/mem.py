@@ -135,8 +135,9 @@ def _search(study: Study, options: Options) -> _Trial:
         problems, bottom, top = _problems(patches.glance, recipe, psf_widths, model, effort)
         problem = problems(exp(top))
         slack = _ROUGH * problem.likelihood.count / default_tolerance(problem)
-        is_alike = near and near.recipe.offset == recipe.offset
-        start = near.solution if near and is_alike else None
+        # A warm start lets the solver's tolerance show in the choice, so only large data get one.
+        is_warm = patches.places and near and near.recipe.offset == recipe.offset
+        start = near.solution if near and is_warm else None
         walk = Walk(problems, risk, options.seed, start=start, slack=slack)
         if not isinstance(options.alpha, str):
             stop = walk.at(log(options.alpha))
